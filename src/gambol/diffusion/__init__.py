@@ -1,0 +1,1 @@
+"""Noising processes and samplers. They see a network only as a callable."""

@@ -1,0 +1,66 @@
+"""Brings a file that states neither its unit nor its up axis to metres with Y up."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from gambol.errors import GambolError
+from gambol.motion.clip import Clip
+from gambol.motion.humanoid import Humanoid
+from gambol.motion.rotations import IDENTITY, about_axis, inverse, unit
+
+METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001, "dm": 0.1, "in": 0.0254, "cmu": 0.0254 / 0.45}
+# Leg lengths, in metres, for which a unit is believed. The rarer units must give an adult.
+_LEG_RANGE_M = {"m": (0.2, 2.5), "cm": (0.45, 2.5), "mm": (0.45, 2.5)}
+_ADULT_LEG_M = (0.65, 1.05)
+Z_UP_TO_Y_UP = np.round(about_axis(0, np.float32(-np.pi / 2)))
+
+
+def _guess_unit(rig: Humanoid) -> str:
+    for name, metres in METRES_PER_UNIT.items():
+        shortest, longest = _LEG_RANGE_M.get(name, _ADULT_LEG_M)
+        if shortest <= rig.leg_length * metres <= longest:
+            return name
+    raise GambolError(
+        f"the unit is unclear, as the legs are {rig.leg_length:.3g} units long; "
+        f"give --unit {'|'.join(METRES_PER_UNIT)}"
+    )
+
+
+def _guess_up(clip: Clip, rig: Humanoid) -> str:
+    positions = clip[:: max(1, len(clip) // 100)].positions
+    feet = positions[:, rig.pair("Foot")].mean(axis=1)
+    upright = unit(positions[:, rig.pair("Arm")].mean(axis=1) - feet).mean(axis=0)
+    if upright[1] > 0.5:
+        return "y"
+    # Lying in a Y-up world looks like standing in a Z-up one; the floor tells them apart.
+    on_floor = abs(np.median(positions[:, list(rig.joints.values())].min(axis=1), axis=0))
+    y_floor, z_floor = on_floor[1:] < 0.3 * rig.leg_length
+    if y_floor != z_floor:
+        return "y" if y_floor else "z"
+    return "z" if rig.rest_facing[2, 1] > 0.7 or (upright[2] > 0.9 and not y_floor) else "y"
+
+
+def standardise(
+    clip: Clip, unit_name: str | None, up: str | None, bones: Mapping[str, str] | None
+) -> Clip:
+    """Whichever of `unit_name` and `up` is not given is judged from the body's size and stance."""
+    if unit_name not in (None, *METRES_PER_UNIT):
+        raise GambolError(f"unknown unit {unit_name!r}; use one of {', '.join(METRES_PER_UNIT)}")
+    if up not in (None, "y", "z"):
+        raise GambolError(f"the up axis must be y or z, not {up!r}")
+    try:
+        rig = Humanoid(clip.skeleton, bones)
+    except GambolError:  # not a body, so there is nothing to judge by
+        unit_name, up = unit_name or "cm", up or "y"
+    else:
+        unit_name, up = unit_name or _guess_unit(rig), up or _guess_up(clip, rig)
+    turn = Z_UP_TO_Y_UP if up == "z" else IDENTITY
+    matrix = turn * np.float32(METRES_PER_UNIT[unit_name])
+    return replace(
+        clip,
+        skeleton=clip.skeleton.transformed(matrix),
+        world_rotations=turn @ clip.world_rotations @ inverse(turn) if up == "z" else clip.world_rotations,
+        translations=clip.translations @ matrix.T,
+    )

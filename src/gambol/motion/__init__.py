@@ -1,0 +1,1 @@
+"""Skeletons, clips and the geometry on them. Metres, seconds and radians; Y is up."""

@@ -1,0 +1,26 @@
+"""The way a body faces: an angle about Y, 0 along +Z and growing to the left."""
+
+import numpy as np
+
+from gambol.arrays import Array
+from gambol.motion.signals import smooth
+
+_SMOOTHING_S = 0.15
+
+
+def headings(hip_rotations: Array, fps: float) -> Array:
+    """(T,) unwrapped headings from the (T, 3, 3) world rotations of our hips.
+
+    This is the rotation's twist about Y, which stays defined when bending, lying or cartwheeling.
+    Its vector shrinks to nothing upside down, so smoothing carries the heading through a flip.
+    """
+    r = hip_rotations
+    twist = np.stack([r[:, 0, 2] - r[:, 2, 0], r[:, 0, 0] + r[:, 2, 2]], axis=-1)
+    sine, cosine = smooth(twist, _SMOOTHING_S * fps).T
+    return np.unwrap(np.arctan2(sine, cosine)).astype(np.float32)
+
+
+def turn_xz(xz: Array, angles: Array) -> Array:
+    """Turn (..., 2) floor vectors about Y."""
+    cos, sin, x, z = np.cos(angles), np.sin(angles), xz[..., 0], xz[..., 1]
+    return np.stack([cos * x + sin * z, cos * z - sin * x], axis=-1)

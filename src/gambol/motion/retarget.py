@@ -1,0 +1,101 @@
+"""Moves a motion from one humanoid skeleton to another."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gambol.arrays import Array
+from gambol.motion.body import BODY
+from gambol.motion.clip import Clip
+from gambol.motion.contacts import detect_contacts, floor_height
+from gambol.motion.feet import plant_feet
+from gambol.motion.humanoid import OURS, Humanoid
+from gambol.motion.naming import side_and_stem
+from gambol.motion.rotations import IDENTITY, Y, about_axis, inverse, slerp
+
+_FINGERS = ("index", "middle", "ring", "pinky", "little")
+_MAX_FOOT_TILT_RAD = np.radians(17)
+_RELAXED_CURL_RAD = np.radians(18)
+
+
+def transfer(clip: Clip, source: Humanoid, target: Humanoid) -> Clip:
+    """Point the target's bones as the source's point, with travel scaled to its legs."""
+
+    def ours(joint: int) -> Array:
+        rotations: Array = clip.world_rotations[:, joint] @ source.alignment(joint)
+        return rotations
+
+    driven = {target.joints[name]: ours(j) for name, j in source.joints.items() if name in target.joints}
+    # Spines differ in their number of joints, so the bend is shared out along the chain.
+    for step, joint in enumerate(target.spine[1:-1], 1):
+        below, share = divmod(step * (len(source.spine) - 1) / (len(target.spine) - 1), 1)
+        rotations = ours(source.spine[int(below)])
+        if share > 1e-6:
+            rotations = slerp(rotations, ours(source.spine[int(below) + 1]), share)
+        driven.setdefault(joint, rotations)
+
+    skeleton, curls = target.skeleton, _relaxed_fingers(target)
+    world = np.empty((len(clip), len(skeleton), 3, 3), np.float32)
+    for joint, parent in enumerate(skeleton.parents):
+        if joint in driven:
+            world[:, joint] = driven[joint] @ inverse(target.alignment(joint))
+        elif joint in curls:
+            world[:, joint] = world[:, parent] @ curls[joint]
+        else:
+            world[:, joint] = world[:, parent] if parent >= 0 else IDENTITY
+
+    posed = Clip.from_world(skeleton, clip.fps, world, np.tile(skeleton.offsets[0], (len(clip), 1)))
+    ratio = target.leg_length / source.leg_length
+    pelvis = clip.positions[:, source.pair("UpLeg")].mean(axis=1) * ratio
+    pelvis[:, 1] += target.hip_height - ratio * source.hip_height
+    shift = pelvis - posed.positions[:, target.pair("UpLeg")].mean(axis=1)
+    return replace(posed.shifted(shift, target.hips), contacts=clip.contacts, info=clip.info)
+
+
+def _relaxed_fingers(rig: Humanoid) -> dict[int, Array]:
+    """Local rotations that curl each finger joint a little towards the palm."""
+    curls = {}
+    for side, sign in (("Left", -1), ("Right", 1)):
+        alignment = rig.alignments[side + "Hand"]
+        curl = alignment @ about_axis(2, sign * _RELAXED_CURL_RAD) @ inverse(alignment)
+        for joint in rig.skeleton.subtree(rig.joints[side + "Hand"])[1:].tolist():
+            stem = side_and_stem(rig.skeleton.names[joint])[1]
+            if "carpal" not in stem and any(finger in stem for finger in (*_FINGERS, "mid")):
+                curls[joint] = curl
+    return curls
+
+
+def to_body(clip: Clip, source: Humanoid) -> tuple[Clip, float]:
+    """The clip on our skeleton and floor, with contacts, and the floor's height before that."""
+    if clip.skeleton is BODY and clip.contacts is not None:
+        return clip, 0.0
+    copied = transfer(clip, source, OURS)
+    grounded, floor = _grounded(_level_feet(_grounded(copied)[0], copied))
+    return grounded, floor * source.scale
+
+
+def _grounded(clip: Clip) -> tuple[Clip, float]:
+    floor = floor_height(clip, OURS)
+    lowered = clip.shifted(-floor * Y)
+    return replace(lowered, contacts=detect_contacts(lowered, OURS)), floor
+
+
+def _level_feet(grounded: Clip, clip: Clip) -> Clip:
+    """Remove the constant pitch of standing feet that capture calibration leaves."""
+    assert grounded.contacts is not None
+    world = clip.world_rotations.copy()
+    for side, foot in enumerate(OURS.pair("Foot")):
+        pitch = np.arcsin(world[:, foot, 1, 2].clip(-1, 1))
+        standing = grounded.contacts[:, side].all(axis=-1) & (abs(pitch) < _MAX_FOOT_TILT_RAD)
+        if standing.sum() > 0.5 * clip.fps:
+            # The heel lifts in part of every contact, so flat is on the toe-up side of the median.
+            world[:, foot] = world[:, foot] @ about_axis(0, np.quantile(pitch[standing], 0.6))
+            toe_pitch = np.arcsin(world[standing, foot + 1, 1, 2].clip(-1, 1))
+            world[:, foot + 1] = world[:, foot + 1] @ about_axis(0, np.median(toe_pitch))
+    return replace(clip, world_rotations=world)
+
+
+def retarget(clip: Clip, source: Humanoid, target: Humanoid) -> Clip:
+    """The clip on the target's skeleton, standing on y = 0 with its feet planted."""
+    ours = to_body(clip, source)[0]
+    return plant_feet(ours if target is OURS else transfer(ours, OURS, target), target)

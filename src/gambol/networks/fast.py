@@ -1,0 +1,175 @@
+"""The shipped transformer: few tokens, and text that costs almost nothing after the first step."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from gambol.features import Layout
+from gambol.method import Method
+from gambol.networks.base import Network, masked_mean, sinusoids, to_tokens
+
+VOCABULARY_SIZE = 1024
+_TOKEN_ID_LIMIT = 65536
+_PROGRESS_WAVES = 8
+_WORD_DROPOUT = 0.12
+
+
+def _normalise(states: Tensor) -> Tensor:
+    return functional.layer_norm(states, states.shape[-1:])
+
+
+def _split_heads(states: Tensor, heads: int) -> Tensor:
+    return states.unflatten(-1, (heads, -1)).transpose(1, 2)
+
+
+def _attend(queries: Tensor, keys: Tensor, values: Tensor, key_mask: Tensor | None) -> Tensor:
+    # Spelled out: on so few tokens the CPU's fused kernel takes several times as long to train.
+    scores = queries @ keys.mT * queries.shape[-1] ** -0.5
+    if key_mask is not None:
+        scores = scores + (key_mask[:, None, None].to(scores.dtype) - 1) * 1e4
+    return (scores.softmax(dim=-1) @ values).transpose(1, 2).flatten(2)
+
+
+def _zeroed(layer: nn.Linear) -> nn.Linear:
+    for parameter in layer.parameters():
+        nn.init.zeros_(parameter)
+    return layer
+
+
+def _progress(states: Tensor, mask: Tensor | None) -> Tensor:
+    """Where each token lies between the start and the end, which is what "then" is about."""
+    count = states.shape[1] if mask is None else mask.sum(dim=1, keepdim=True)
+    fraction = (torch.arange(states.shape[1], device=states.device)[None] + 0.5) / count
+    waves = torch.arange(1, _PROGRESS_WAVES + 1, device=states.device) * math.pi
+    return torch.cos(fraction[..., None] * waves)
+
+
+class _Block(nn.Module):
+    def __init__(self, width: int, heads: int, feed_forward: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.qkv = nn.Linear(width, 3 * width)
+        self.mix = _zeroed(nn.Linear(width, width))
+        self.widen = nn.Linear(width, feed_forward)
+        self.narrow = _zeroed(nn.Linear(feed_forward, width))
+
+    def feed_forward(self, states: Tensor) -> Tensor:
+        narrowed: Tensor = self.narrow(functional.relu(self.widen(states)).square())
+        return narrowed
+
+
+class _TextBlock(_Block):
+    def forward(self, words: Tensor, mask: Tensor | None) -> Tensor:
+        queries, keys, values = _split_heads(self.qkv(_normalise(words)), 3 * self.heads).chunk(3, 1)
+        words = words + self.mix(_attend(queries, keys, values, mask))
+        return words + self.feed_forward(_normalise(words))
+
+
+class _MotionBlock(_Block):
+    """One attention over the words and the motion. Words only give keys and values."""
+
+    def forward(
+        self, states: Tensor, modulation: Tensor, words: Tensor, rotary: Tensor, key_mask: Tensor | None
+    ) -> Tensor:
+        scale, shift, feed_scale, feed_shift = modulation.chunk(4, dim=-1)
+        projected = _split_heads(self.qkv(_normalise(states) * scale + shift), 3 * self.heads)
+        paired, values = projected.split([2 * self.heads, self.heads], dim=1)
+        first, second = paired.chunk(2, dim=-1)
+        turned = paired * rotary[0] + torch.cat([second, first], dim=-1) * rotary[1]
+        queries, keys = turned.to(values.dtype).chunk(2, dim=1)
+        word_keys, word_values = words.chunk(2, dim=1)
+        keys, values = torch.cat([word_keys, keys], dim=2), torch.cat([word_values, values], dim=2)
+        states = states + self.mix(_attend(queries, keys, values, key_mask))
+        return states + self.feed_forward(_normalise(states) * feed_scale + feed_shift)
+
+
+class FastTransformer(Network):
+    vocabulary: Tensor
+
+    def __init__(self, method: Method, layout: Layout) -> None:
+        super().__init__()
+        width, self.heads, self.stride = method.width, method.heads, method.frames_per_token
+        self.layers, self.group_starts = method.layers, layout.group_starts
+        # Sentence encoders put "left" beside "right", so common tokens also get a learned vector.
+        self.register_buffer("vocabulary", torch.zeros(_TOKEN_ID_LIMIT, dtype=torch.int16))
+        self.identity = nn.Embedding(VOCABULARY_SIZE, width, padding_idx=0)
+        nn.init.normal_(self.identity.weight[1:], std=0.2)
+        self.word_in = nn.Linear(method.text_width + _PROGRESS_WAVES, width)
+        self.text_block = _TextBlock(width, method.heads, 2 * width)
+        self.word_keys = nn.Linear(width, method.layers * 2 * width)
+        self.summarise = nn.Linear(width, width)
+        self.time_in = nn.Linear(64, width)
+        self.condition = nn.Linear(width, width // 2)
+        self.modulate = _zeroed(nn.Linear(width // 2, (method.layers * 4 + 2) * width))
+        with torch.no_grad():
+            self.modulate.bias.view(-1, 2, width)[:, 0] = 1  # scales start at 1, shifts at 0
+        token_width = self.stride * (layout.width + len(self.group_starts)) + _PROGRESS_WAVES
+        self.motion_in = nn.Linear(token_width, width)
+        self.blocks = nn.ModuleList(
+            _MotionBlock(width, method.heads, method.feed_forward) for _ in range(method.layers)
+        )
+        self.motion_out = _zeroed(nn.Linear(width, 2 * self.stride * layout.width))
+
+    def learn_tokens(self, ids_by_frequency: list[int]) -> None:
+        """Give table rows to those of the tokens that have none, while rows last."""
+        used = int(self.vocabulary.max())
+        new = [i for i in ids_by_frequency if i and not self.vocabulary[i]][: VOCABULARY_SIZE - 1 - used]
+        self.vocabulary[new] = torch.arange(used + 1, used + 1 + len(new), dtype=torch.int16)
+
+    def embed(self, vectors: Tensor, ids: Tensor, token_mask: Tensor | None) -> tuple[Tensor, Tensor]:
+        rows = self.vocabulary[ids].long()
+        if self.training:  # a word that the table lacks must still be understood
+            rows = rows * (torch.rand(rows.shape, device=rows.device) > _WORD_DROPOUT)
+        words = self.word_in(torch.cat([2 * vectors, _progress(vectors, token_mask)], dim=-1))
+        words = _normalise(self.text_block(words + self.identity(rows), token_mask))
+        return self.word_keys(words), self.summarise(masked_mean(words, token_mask))
+
+    def denoise(
+        self,
+        noisy: Tensor,
+        time: Tensor,
+        memory: Tensor,
+        summary: Tensor,
+        known: Tensor,
+        token_mask: Tensor | None,
+        frame_mask: Tensor | None,
+    ) -> Tensor:
+        flags = known[..., self.group_starts].to(noisy.dtype)
+        tokens = to_tokens(torch.cat([noisy, flags], dim=-1), self.stride)
+        valid = None if frame_mask is None else frame_mask[:, :: self.stride]
+        progress = _progress(tokens, valid).expand(tokens.shape[0], -1, -1)
+        states = self.motion_in(torch.cat([tokens, progress], dim=-1)).float()
+        key_mask = None
+        if token_mask is not None:
+            everywhere = token_mask.new_ones(states.shape[:2])
+            key_mask = torch.cat([token_mask, everywhere if valid is None else valid], dim=1)
+
+        condition = functional.silu(self.time_in(sinusoids(100 * time, 64, 200.0)) + summary)
+        modulation = self.modulate(functional.silu(self.condition(condition)))[:, None]
+        width = states.shape[-1]
+        *modulations, scale, shift = modulation.split([4 * width] * self.layers + [width] * 2, dim=-1)
+        words = _split_heads(memory, 2 * self.heads * self.layers).chunk(self.layers, dim=1)
+        rotary = self._rotary(states)
+        for block, block_modulation, block_words in zip(self.blocks, modulations, words, strict=True):
+            states = block(states, block_modulation, block_words, rotary, key_mask)
+        return self._overlap(self.motion_out(_normalise(states) * scale + shift).float())
+
+    def _rotary(self, states: Tensor) -> Tensor:
+        """Rotary positions on half of each head; the other half is free to match words."""
+        half = states.shape[-1] // self.heads // 2
+        pairs = torch.arange(half, device=states.device)
+        rates = 1.5 * 100.0 ** (-2 * pairs / half) * (pairs < half // 2)
+        angles = torch.arange(states.shape[1], device=states.device)[:, None] * rates
+        cos, sin = angles.cos(), angles.sin()
+        return torch.stack([torch.cat([cos, cos], dim=-1), torch.cat([-sin, sin], dim=-1)])
+
+    def _overlap(self, spans: Tensor) -> Tensor:
+        """Each token predicts twice its frames; cross-fading them leaves no step between tokens."""
+        early, late = spans.unflatten(-1, (2 * self.stride, -1)).chunk(2, dim=2)
+        fading_out = torch.cat([early[:, :1], late], dim=1)
+        fading_in = torch.cat([early, late[:, -1:]], dim=1)
+        weights = (torch.arange(self.stride, device=spans.device)[:, None] + 0.5) / self.stride
+        frames = (fading_out + weights * (fading_in - fading_out)).flatten(1, 2)
+        return frames[:, self.stride // 2 : self.stride // 2 - self.stride]

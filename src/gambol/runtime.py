@@ -1,0 +1,13 @@
+"""ONNX Runtime sessions."""
+
+import onnxruntime
+
+
+def open_session(graph: str | bytes, threads: int = 0) -> onnxruntime.InferenceSession:
+    """`threads` of 0 means one for each core."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    # Several sessions take turns, and one that spins after its turn starves the next.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])

@@ -1,0 +1,47 @@
+"""MiniLM in 8 bits under ONNX Runtime: the default, which needs no torch."""
+
+from pathlib import Path
+
+import numpy as np
+from tokenizers import Tokenizer
+
+from gambol.errors import GambolError
+from gambol.runtime import open_session
+from gambol.text.encoded import Encoded, check_token_count, checked_prompt
+
+REPOSITORY = "Xenova/all-MiniLM-L6-v2"
+MAX_TOKENS = 256  # the length that it was trained to
+
+
+def _find(name: str, folder: str | None) -> str:
+    if folder:
+        if not Path(folder, name).is_file():
+            raise GambolError(f"the text encoder folder {folder} has no {name} (from {REPOSITORY})")
+        return str(Path(folder, name))
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    if isinstance(cached := try_to_load_from_cache(REPOSITORY, name), str):
+        return cached
+    try:
+        return str(hf_hub_download(REPOSITORY, name))
+    except Exception as error:  # the hub client's errors share no base class
+        raise GambolError(
+            f"cannot download the text encoder {REPOSITORY} ({type(error).__name__}); connect once, "
+            "or set GAMBOL_TEXT_ENCODER to a folder that holds it"
+        ) from None
+
+
+class MiniLM:
+    width = 384
+
+    def __init__(self, folder: str | None, threads: int) -> None:
+        self._tokenizer = Tokenizer.from_file(_find("tokenizer.json", folder))
+        self._tokenizer.no_truncation()
+        self._tokenizer.no_padding()
+        self._session = open_session(_find("onnx/model_quantized.onnx", folder), threads)
+
+    def __call__(self, prompt: str) -> Encoded:
+        ids = np.array([self._tokenizer.encode(checked_prompt(prompt)).ids], np.int64)
+        check_token_count(ids.size, MAX_TOKENS)
+        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        return Encoded(self._session.run(None, inputs)[0][0], ids[0])

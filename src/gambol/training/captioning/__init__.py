@@ -1,0 +1,1 @@
+"""Machine-made captions, derived by rule from what a take does."""

@@ -1,0 +1,62 @@
+"""The objective of `gambol train`: predict clean motion from noisy motion."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from gambol.diffusion.processes import process_of
+from gambol.modelfile import ModelFile
+from gambol.networks.base import Network
+from gambol.training.batches import Batch, Batches
+from gambol.training.config import Training
+from gambol.training.loop import Objective, training_device
+from gambol.training.losses import MotionLoss
+
+_VALIDATION_CLIPS = 640
+
+
+def predict(network: nn.Module, noisy: Tensor, times: Tensor, batch: Batch) -> Tensor:
+    """The network's clean motion, given the batch's condition and known values."""
+    noisy = torch.where(batch.known, batch.motion, noisy)
+    clean: Tensor = network(noisy, times, batch.vectors, batch.ids, batch.known, batch.token_mask, batch.frame_mask)
+    return clean.float()
+
+
+def draw_noise(rng: np.random.Generator, shape: torch.Size) -> Tensor:
+    return torch.randn(shape, generator=torch.Generator().manual_seed(int(rng.integers(2**62))))
+
+
+class Denoising(Objective):
+    name = "training"
+
+    def __init__(self, model: ModelFile, training: Training, batches: Batches, validation: Batches | None) -> None:
+        self._process, self._device = process_of(model.method), training_device()
+        self._loss = MotionLoss(model, training, self._device)
+        self._batches, self._validation = batches, validation
+
+    def _losses(self, network: nn.Module, batch: Batch, rng: np.random.Generator, rows: slice) -> Tensor:
+        times = self._process.training_times(rng, len(batch.motion))
+        noise = draw_noise(rng, batch.motion.shape)[rows].to(self._device)
+        signal, noise_level, time = (
+            torch.tensor(values[rows], dtype=torch.float32, device=self._device)
+            for values in (*self._process.levels(times), times)
+        )
+        batch = batch.share(rows, self._device)
+        noisy = signal[:, None, None] * batch.motion + noise_level[:, None, None] * noise
+        predicted = predict(network, noisy, time, batch)
+        with torch.autocast(self._device.type, enabled=False):
+            return self._loss(predicted, batch.motion, batch.frame_mask)
+
+    def loss(self, network: nn.Module, rng: np.random.Generator, rows: slice) -> tuple[Tensor, int]:
+        batch = self._batches.draw(rng)
+        return self._losses(network, batch, rng, rows).sum(), len(batch.motion)
+
+    def validate(self, network: Network) -> float | None:
+        """On the same clips, times and noise every time."""
+        if self._validation is None:
+            return None
+        rng, losses = np.random.default_rng(0), list[float]()
+        while len(losses) < min(_VALIDATION_CLIPS, len(self._validation.items)):
+            batch = self._validation.draw(rng, drop_conditions=False)
+            losses += self._losses(network, batch, rng, slice(None)).tolist()
+        return float(np.mean(losses))

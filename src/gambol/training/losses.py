@@ -1,0 +1,55 @@
+"""The denoising loss, and MDM's geometric terms."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gambol.features import layout_named
+from gambol.modelfile import ModelFile
+from gambol.networks.base import masked_mean
+from gambol.training.config import Training
+
+_STILL_FOOT_M = 0.01  # per frame
+
+
+class MotionLoss:
+    """Each term averages squares over channels and valid frames, and gives one value per clip."""
+
+    def __init__(self, model: ModelFile, training: Training, device: torch.device) -> None:
+        self._layout, self._training = layout_named(model.method.features), training
+        self._mean, self._deviation = (torch.tensor(a, device=device) for a in (model.mean, model.deviation))
+        root = [name for name in ("turn", "travel", "height") if name in self._layout.blocks]
+        weights = np.where(self._layout.channels(*root) & bool(root), training.root_weight, 1.0)
+        self._weights = torch.tensor(weights / weights.mean(), dtype=torch.float32, device=device)
+
+    def distance(self, predicted: Tensor, target: Tensor, frame_mask: Tensor | None) -> Tensor:
+        """In feature space: the simple term plus the weighted velocity term."""
+        error = predicted - target
+        loss = _mean_square(error * self._weights.sqrt(), frame_mask)
+        if self._training.velocity_weight:
+            loss = loss + self._training.velocity_weight * _mean_square(error.diff(dim=1), _later(frame_mask))
+        return loss
+
+    def __call__(self, predicted: Tensor, target: Tensor, frame_mask: Tensor | None) -> Tensor:
+        training, loss = self._training, self.distance(predicted, target, frame_mask)
+        if not training.position_weight and not training.foot_weight:
+            return loss
+        guess, truth = (motion * self._deviation + self._mean for motion in (predicted, target))
+        joints, true_joints = self._layout.joint_positions(guess), self._layout.joint_positions(truth)
+        error = joints - true_joints  # less the pelvis's, as in MDM's code
+        loss = loss + training.position_weight * _mean_square(error - error[:, :, :1], frame_mask)
+        feet = list(self._layout.foot_joints)
+        if training.foot_contacts == "label" and "contacts" in self._layout.blocks:
+            planted = truth[:, :-1, self._layout.slices["contacts"]] > 0.5
+        else:
+            planted = true_joints[:, :, feet].diff(dim=1).norm(dim=-1) <= _STILL_FOOT_M
+        slip = joints[:, :, feet].diff(dim=1) * planted[..., None]
+        return loss + training.foot_weight * _mean_square(slip, _later(frame_mask))
+
+
+def _later(frame_mask: Tensor | None) -> Tensor | None:
+    return None if frame_mask is None else frame_mask[:, 1:]
+
+
+def _mean_square(values: Tensor, frame_mask: Tensor | None) -> Tensor:
+    return masked_mean(values.square().flatten(2).mean(dim=-1), frame_mask)

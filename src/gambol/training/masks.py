@@ -1,0 +1,39 @@
+"""Random choices of known values, of each kind that editing asks for."""
+
+import numpy as np
+
+from gambol.arrays import Array
+from gambol.features import Layout
+from gambol.motion.body import PARTS
+
+_KINDS = {"between": 22, "start": 24, "end": 4, "keys": 14, "part": 14, "path": 22}
+_PINNED = ("LeftHand", "RightHand", "LeftFoot", "RightFoot")
+
+
+def random_mask(layout: Layout, frames: int, rng: np.random.Generator) -> Array:
+    """(frames, D) bool. One in five mixes two kinds, as a path in a timeline does."""
+    known = np.zeros((frames, layout.width), bool)
+    path = layout.channels("turn", "travel")
+    odds = np.array(list(_KINDS.values()))
+
+    def edge() -> int:
+        return int(rng.integers(2, max(3, min(frames * 0.4, 40))))
+
+    for kind in rng.choice(list(_KINDS), 1 + (rng.random() < 0.2), p=odds / odds.sum()):
+        if kind in ("between", "start"):
+            known[: edge()] = True
+        if kind in ("between", "end"):
+            known[-edge() :] = True
+        if kind == "keys":
+            pins = rng.random() < 0.35
+            for frame in rng.integers(frames, size=rng.integers(1, 5)):
+                known[frame] |= (
+                    layout.channels("positions", joints=[rng.choice(_PINNED)])
+                    if pins
+                    else layout.channels("height", "rotations", "positions")
+                )
+        if kind == "part":
+            known |= ~layout.channels(joints=PARTS[rng.choice(["upper", *PARTS])])
+        if kind == "path":
+            known |= path if rng.random() < 0.8 else layout.channels("turn")
+    return known

@@ -1,0 +1,39 @@
+"""Optimisers, the learning-rate schedule and weight averaging."""
+
+import torch
+from torch import nn
+
+from gambol.training.config import Training
+
+_ADAMW_SHARE_OF_MUON_RATE = 0.6
+
+
+def make_optimisers(network: nn.Module, training: Training) -> list[torch.optim.Optimizer]:
+    """Muon suits only the matrices inside the blocks; AdamW takes the rest."""
+    rate, decay = training.learning_rate, training.weight_decay
+    if training.optimiser == "adamw":
+        return [torch.optim.AdamW(network.parameters(), rate, weight_decay=decay, fused=True)]
+    inner, outer = list[nn.Parameter](), list[nn.Parameter]()
+    for name, parameter in network.named_parameters():
+        hidden = any(part in name for part in ("block", "word_keys", "layers"))
+        (inner if hidden and parameter.ndim == 2 else outer).append(parameter)
+    return [
+        torch.optim.Muon(inner, rate, weight_decay=decay, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.AdamW(outer, rate, (0.9, 0.99), weight_decay=decay / 5, fused=True),
+    ]
+
+
+def set_learning_rate(optimisers: list[torch.optim.Optimizer], training: Training, update: int) -> None:
+    factor = min(1.0, (update + 1) / max(training.warmup_updates, 1))
+    if training.updates and training.cooldown_updates:
+        factor *= min(1.0, (training.updates - update) / training.cooldown_updates)
+    for optimiser, share in zip(optimisers, (1, _ADAMW_SHARE_OF_MUON_RATE), strict=False):
+        for group in optimiser.param_groups:
+            group["lr"] = training.learning_rate * factor * share
+
+
+@torch.no_grad()
+def update_average(average: nn.Module, network: nn.Module, decay: float, update: int) -> None:
+    """The decay starts low, so that a short run's average is not mostly its random start."""
+    weight = 1 - min(decay, (1 + update) / (10 + update))
+    torch._foreach_lerp_(list(average.parameters()), list(network.parameters()), weight)
