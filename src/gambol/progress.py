@@ -7,8 +7,9 @@ T = TypeVar("T")
 
 
 def track(steps: Iterable[T], total: int, description: str) -> Iterable[T]:
+    if total == 1:
+        return steps
     from rich.console import Console
     from rich.progress import track
 
-    console = Console(stderr=True)
-    return track(steps, description, total, console=console, transient=True, disable=not console.is_terminal)
+    return track(steps, description, total, console=Console(stderr=True))

@@ -1,9 +1,11 @@
-"""Reads tables and lists as people and spreadsheets save them."""
+"""Reads text, tables and lists as people and spreadsheets save them."""
 
 import csv
 import io
+import json
 from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
 from gambol.errors import GambolError
 from gambol.files import PathLike
@@ -19,6 +21,36 @@ def read_text(path: PathLike) -> str:
         raise GambolError(f"{path} is not UTF-8 text; save it as UTF-8") from None
 
 
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(read_text(path))
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise GambolError(f"{path} is not valid JSON: {error}") from None
+
+
+def read_prompts(path: PathLike) -> list[str]:
+    """One prompt to a line, or the prompt, caption or text column of a table."""
+    text = read_text(path)
+    try:
+        for column in ("prompt", "prompts", "caption", "text"):
+            if (table := parse_table(text, [column])) is not None:
+                prompts = [cells.get(column, "") for _, cells in table]
+                break
+        else:
+            prompts = [_unquoted(line) for line in text.split("\n")]
+    except GambolError as error:
+        raise GambolError(f"{path}: {error}") from None
+    if not any(prompts):
+        raise GambolError(f"{path} holds no prompts")
+    return list(filter(None, prompts))
+
+
+def _unquoted(line: str) -> str:
+    """A line of a one-column sheet, without the quotes and empty cells that it may be saved with."""
+    line = " ".join(line.strip(_SEPARATORS + " ").split())
+    return line[1:-1].replace('""', '"').strip() if line.startswith('"') and line.endswith('"') else line
+
+
 def parse_table(text: str, required: Collection[str]) -> list[tuple[int, dict[str, str]]] | None:
     """Each row's line number and cells by lower-case column; None if no line has the columns.
 
@@ -29,6 +61,8 @@ def parse_table(text: str, required: Collection[str]) -> list[tuple[int, dict[st
         for separator in _SEPARATORS:
             header = [cell.strip().strip('"').strip().lower() for cell in line.split(separator)]
             if set(required) <= set(header):
+                # Under a lone column name, commas are part of the text.
+                separator = separator if len(header) > 1 else "\t"
                 return _rows("\n".join(lines[number + 1 :]), header, separator, number + 1)
     return None
 

@@ -49,12 +49,17 @@ class Layout(ABC):
     def channels(self, *blocks: str, joints: Iterable[str] | None = None) -> Array:
         """(D,) bool: the channels of the named blocks (or all), for the named joints (or all)."""
         chosen = np.full(self.width, not blocks)
-        for block in blocks:
+        for block in set(blocks) & set(self.blocks):
             chosen[self.slices[block]] = True
         if joints is not None:
             named = [self.joint_names.index(name) for name in joints if name in self.joint_names]
             chosen &= np.isin(self.channel_joints, named)
         return chosen
+
+    @cached_property
+    def path_channels(self) -> Array:
+        """(D,) bool: the channels that say where the root goes on the floor."""
+        return self.channels("turn", "travel", "translation")
 
     def pool_deviation(self, mean: Array, deviation: Array) -> tuple[Array, Array]:
         """The statistics that a model normalises by: one deviation for each block."""
@@ -62,6 +67,10 @@ class Layout(ABC):
         for block in self.slices.values():
             pooled[block] = max(deviation[block].mean(), 1e-3)
         return mean, pooled
+
+    def crop(self, features: Array) -> Array:
+        """Rows cut from a longer motion, as a motion of their own."""
+        return features
 
     @abstractmethod
     def encode(self, clip: Clip) -> Array:

@@ -1,11 +1,11 @@
 """Brings a file that states neither its unit nor its up axis to metres with Y up."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from gambol.errors import GambolError
+from gambol.formats.options import ReadOptions
 from gambol.motion.clip import Clip
 from gambol.motion.humanoid import Humanoid
 from gambol.motion.rotations import IDENTITY, about_axis, inverse, unit
@@ -42,25 +42,29 @@ def _guess_up(clip: Clip, rig: Humanoid) -> str:
     return "z" if rig.rest_facing[2, 1] > 0.7 or (upright[2] > 0.9 and not y_floor) else "y"
 
 
-def standardise(
-    clip: Clip, unit_name: str | None, up: str | None, bones: Mapping[str, str] | None
-) -> Clip:
-    """Whichever of `unit_name` and `up` is not given is judged from the body's size and stance."""
+def standardise(clip: Clip, options: ReadOptions) -> Clip:
+    """Whichever of the unit and the up axis is not given is judged from the body."""
+    unit_name, up = options.unit and options.unit.lower(), options.up and options.up.lower()
     if unit_name not in (None, *METRES_PER_UNIT):
         raise GambolError(f"unknown unit {unit_name!r}; use one of {', '.join(METRES_PER_UNIT)}")
     if up not in (None, "y", "z"):
         raise GambolError(f"the up axis must be y or z, not {up!r}")
     try:
-        rig = Humanoid(clip.skeleton, bones)
+        rig = Humanoid(clip.skeleton, options.bones)
     except GambolError:  # not a body, so there is nothing to judge by
-        unit_name, up = unit_name or "cm", up or "y"
+        unit_name, rests_upright = unit_name or "cm", False
     else:
         unit_name, up = unit_name or _guess_unit(rig), up or _guess_up(clip, rig)
-    turn = Z_UP_TO_Y_UP if up == "z" else IDENTITY
-    matrix = turn * np.float32(METRES_PER_UNIT[unit_name])
+        rests_upright = rig.rest_facing[1, 1] > 0.7
+    if unit_name != "m":
+        metres = np.float32(METRES_PER_UNIT[unit_name])
+        skeleton = clip.skeleton.transformed(IDENTITY * metres)
+        clip = replace(clip, skeleton=skeleton, translations=clip.translations * metres)
+    if up != "z" or rests_upright:
+        return clip.turned(Z_UP_TO_Y_UP) if up == "z" else clip
     return replace(
         clip,
-        skeleton=clip.skeleton.transformed(matrix),
-        world_rotations=turn @ clip.world_rotations @ inverse(turn) if up == "z" else clip.world_rotations,
-        translations=clip.translations @ matrix.T,
+        skeleton=clip.skeleton.transformed(Z_UP_TO_Y_UP),
+        world_rotations=Z_UP_TO_Y_UP @ clip.world_rotations @ inverse(Z_UP_TO_Y_UP),
+        translations=clip.translations @ inverse(Z_UP_TO_Y_UP),
     )

@@ -1,7 +1,8 @@
 """How any humanoid skeleton corresponds to ours."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from gambol.errors import GambolError
 from gambol.motion.body import BODY, JOINT, SIDES
 from gambol.motion.clip import Clip
 from gambol.motion.fitting import fit_world_rotations
+from gambol.motion.heading import headings
 from gambol.motion.naming import match_joints
 from gambol.motion.rotations import (
     between,
@@ -36,9 +38,10 @@ class Humanoid:
     """
 
     def __init__(
-        self, skeleton: Skeleton, bones: Mapping[str, str] | None = None, motion: Clip | None = None
+        self, skeleton: Skeleton, bones: Mapping[str, str] | None = None, motion: Clip | None = None, *, character: Any = None
     ) -> None:
         self.skeleton = skeleton
+        self.character = character if motion is None else motion.character  # see `Clip`
         self.joints = match_joints(skeleton, bones)
         self.hips = self.joints["Hips"]
         self.spine = [self.hips, *skeleton.chain(self.hips, self.joints["Spine2"])]
@@ -134,6 +137,14 @@ class Humanoid:
         if name is not None:
             return self.alignments[name]
         return self._measured[joint] if self._measured else self.rest_facing
+
+    def headings(self, clip: Clip) -> Array:
+        return headings(clip.world_rotations[:, self.hips] @ self.alignments["Hips"], clip.fps)
+
+    def part_joints(self, names: Collection[str]) -> list[int]:
+        """This skeleton's joints for some of ours."""
+        spine = self.spine[1:] if "Spine" in names else []
+        return sorted({*spine, *(self.joints[name] for name in names if name in self.joints)})
 
     @cached_property
     def toe_height(self) -> float:

@@ -1,6 +1,7 @@
 """Moves a motion from one humanoid skeleton to another."""
 
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -13,13 +14,18 @@ from gambol.motion.humanoid import OURS, Humanoid
 from gambol.motion.naming import side_and_stem
 from gambol.motion.rotations import IDENTITY, Y, about_axis, inverse, slerp
 
-_FINGERS = ("index", "middle", "ring", "pinky", "little")
+_FINGERS = ("index", "middle", "ring", "pinky", "little", "mid")
 _MAX_FOOT_TILT_RAD = np.radians(17)
 _RELAXED_CURL_RAD = np.radians(18)
 
 
-def transfer(clip: Clip, source: Humanoid, target: Humanoid) -> Clip:
-    """Point the target's bones as the source's point, with travel scaled to its legs."""
+def transfer(clip: Clip, source: Humanoid, target: Humanoid, base: Clip | None = None) -> Clip:
+    """Point the target's bones as the source's point, with travel scaled to its legs.
+
+    The target's other joints move as in `base`, a clip of the same length, or else rest.
+    """
+    if source is target:
+        return clip
 
     def ours(joint: int) -> Array:
         rotations: Array = clip.world_rotations[:, joint] @ source.alignment(joint)
@@ -39,19 +45,23 @@ def transfer(clip: Clip, source: Humanoid, target: Humanoid) -> Clip:
     for joint, parent in enumerate(skeleton.parents):
         if joint in driven:
             world[:, joint] = driven[joint] @ inverse(target.alignment(joint))
+        elif base is not None:
+            world[:, joint] = (world[:, parent] if parent >= 0 else IDENTITY) @ base.rotations[:, joint]
         elif joint in curls:
             world[:, joint] = world[:, parent] @ curls[joint]
         else:
             world[:, joint] = world[:, parent] if parent >= 0 else IDENTITY
 
-    posed = Clip.from_world(skeleton, clip.fps, world, np.tile(skeleton.offsets[0], (len(clip), 1)))
+    translations = np.tile(skeleton.offsets, (len(clip), 1, 1)) if base is None else base.translations
+    posed = Clip(skeleton, clip.fps, world, translations, clip.contacts, clip.info, target.character)
     ratio = target.leg_length / source.leg_length
     pelvis = clip.positions[:, source.pair("UpLeg")].mean(axis=1) * ratio
     pelvis[:, 1] += target.hip_height - ratio * source.hip_height
     shift = pelvis - posed.positions[:, target.pair("UpLeg")].mean(axis=1)
-    return replace(posed.shifted(shift, target.hips), contacts=clip.contacts, info=clip.info)
+    return posed.shifted(shift, target.hips)
 
 
+@lru_cache(maxsize=8)
 def _relaxed_fingers(rig: Humanoid) -> dict[int, Array]:
     """Local rotations that curl each finger joint a little towards the palm."""
     curls = {}
@@ -60,7 +70,7 @@ def _relaxed_fingers(rig: Humanoid) -> dict[int, Array]:
         curl = alignment @ about_axis(2, sign * _RELAXED_CURL_RAD) @ inverse(alignment)
         for joint in rig.skeleton.subtree(rig.joints[side + "Hand"])[1:].tolist():
             stem = side_and_stem(rig.skeleton.names[joint])[1]
-            if "carpal" not in stem and any(finger in stem for finger in (*_FINGERS, "mid")):
+            if "carpal" not in stem and any(finger in stem for finger in _FINGERS):
                 curls[joint] = curl
     return curls
 
@@ -70,27 +80,28 @@ def to_body(clip: Clip, source: Humanoid) -> tuple[Clip, float]:
     if clip.skeleton is BODY and clip.contacts is not None:
         return clip, 0.0
     copied = transfer(clip, source, OURS)
-    grounded, floor = _grounded(_level_feet(_grounded(copied)[0], copied))
-    return grounded, floor * source.scale
+    standing, floor = grounded(_level_feet(grounded(copied)[0], copied))
+    return standing, floor * source.scale
 
 
-def _grounded(clip: Clip) -> tuple[Clip, float]:
+def grounded(clip: Clip) -> tuple[Clip, float]:
+    """A clip on our skeleton, lowered onto y = 0 and given contacts; and by how much."""
     floor = floor_height(clip, OURS)
     lowered = clip.shifted(-floor * Y)
     return replace(lowered, contacts=detect_contacts(lowered, OURS)), floor
 
 
-def _level_feet(grounded: Clip, clip: Clip) -> Clip:
+def _level_feet(standing: Clip, clip: Clip) -> Clip:
     """Remove the constant pitch of standing feet that capture calibration leaves."""
-    assert grounded.contacts is not None
+    assert standing.contacts is not None
     world = clip.world_rotations.copy()
     for side, foot in enumerate(OURS.pair("Foot")):
         pitch = np.arcsin(world[:, foot, 1, 2].clip(-1, 1))
-        standing = grounded.contacts[:, side].all(axis=-1) & (abs(pitch) < _MAX_FOOT_TILT_RAD)
-        if standing.sum() > 0.5 * clip.fps:
+        flat = standing.contacts[:, side].all(axis=-1) & (abs(pitch) < _MAX_FOOT_TILT_RAD)
+        if flat.sum() > 0.5 * clip.fps:
             # The heel lifts in part of every contact, so flat is on the toe-up side of the median.
-            world[:, foot] = world[:, foot] @ about_axis(0, np.quantile(pitch[standing], 0.6))
-            toe_pitch = np.arcsin(world[standing, foot + 1, 1, 2].clip(-1, 1))
+            world[:, foot] = world[:, foot] @ about_axis(0, np.quantile(pitch[flat], 0.6))
+            toe_pitch = np.arcsin(world[flat, foot + 1, 1, 2].clip(-1, 1))
             world[:, foot + 1] = world[:, foot + 1] @ about_axis(0, np.median(toe_pitch))
     return replace(clip, world_rotations=world)
 
@@ -98,4 +109,4 @@ def _level_feet(grounded: Clip, clip: Clip) -> Clip:
 def retarget(clip: Clip, source: Humanoid, target: Humanoid) -> Clip:
     """The clip on the target's skeleton, standing on y = 0 with its feet planted."""
     ours = to_body(clip, source)[0]
-    return plant_feet(ours if target is OURS else transfer(ours, OURS, target), target)
+    return plant_feet(transfer(ours, OURS, target), target)

@@ -39,6 +39,31 @@ class Network(nn.Module):
         return self.denoise(noisy, time, memory, summary, known, token_mask, frame_mask)
 
 
+def size(tensor: Tensor, dim: int) -> int:
+    """A size that is fixed for a network, so that the ONNX graph holds it as a constant."""
+    return int(tensor.shape[dim])
+
+
+def halves(tensor: Tensor, dim: int) -> tuple[Tensor, ...]:
+    return tuple(tensor.split([size(tensor, dim) // 2] * 2, dim=dim))
+
+
+def split_heads(states: Tensor, heads: int) -> Tensor:
+    """(B, L, C) to (B, heads, L, C / heads)."""
+    return states.reshape(size(states, 0), -1, heads, size(states, 2) // heads).transpose(1, 2)
+
+
+def attend(queries: Tensor, keys: Tensor, values: Tensor, key_mask: Tensor | None, dropout: nn.Module | None = None) -> Tensor:
+    """Attention on split heads, with the heads joined again."""
+    # Spelled out: on so few tokens the CPU's fused kernel takes several times as long to train.
+    scores = queries @ keys.transpose(2, 3) * size(queries, 3) ** -0.5
+    if key_mask is not None:
+        scores = scores + (key_mask[:, None, None].to(scores.dtype) - 1) * 1e4
+    weights = scores.softmax(dim=-1)
+    mixed = (weights if dropout is None else dropout(weights)) @ values
+    return mixed.transpose(1, 2).reshape(size(values, 0), -1, size(values, 1) * size(values, 3))
+
+
 def sinusoids(positions: Tensor, width: int, longest: float = 10000.0) -> Tensor:
     """(..., width) with sines in the even channels and cosines in the odd ones."""
     rates = torch.exp(torch.arange(0, width, 2, device=positions.device) * (-math.log(longest) / width))
@@ -56,4 +81,4 @@ def masked_mean(values: Tensor, mask: Tensor | None) -> Tensor:
 
 def to_tokens(frames: Tensor, frames_per_token: int) -> Tensor:
     """(B, T, D) to (B, T / k, k·D). T is always a multiple of k."""
-    return frames.reshape(frames.shape[0], -1, frames_per_token * frames.shape[2])
+    return frames.reshape(size(frames, 0), -1, frames_per_token * size(frames, 2))

@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from gambol.features import Layout
 from gambol.method import Method
-from gambol.networks.base import Network, masked_mean, sinusoids, to_tokens
+from gambol.networks.base import Network, attend, halves, masked_mean, sinusoids, size, split_heads, to_tokens
 
 VOCABULARY_SIZE = 1024
 _TOKEN_ID_LIMIT = 65536
@@ -17,19 +17,7 @@ _WORD_DROPOUT = 0.12
 
 
 def _normalise(states: Tensor) -> Tensor:
-    return functional.layer_norm(states, states.shape[-1:])
-
-
-def _split_heads(states: Tensor, heads: int) -> Tensor:
-    return states.unflatten(-1, (heads, -1)).transpose(1, 2)
-
-
-def _attend(queries: Tensor, keys: Tensor, values: Tensor, key_mask: Tensor | None) -> Tensor:
-    # Spelled out: on so few tokens the CPU's fused kernel takes several times as long to train.
-    scores = queries @ keys.mT * queries.shape[-1] ** -0.5
-    if key_mask is not None:
-        scores = scores + (key_mask[:, None, None].to(scores.dtype) - 1) * 1e4
-    return (scores.softmax(dim=-1) @ values).transpose(1, 2).flatten(2)
+    return functional.layer_norm(states, (size(states, -1),))
 
 
 def _zeroed(layer: nn.Linear) -> nn.Linear:
@@ -62,8 +50,8 @@ class _Block(nn.Module):
 
 class _TextBlock(_Block):
     def forward(self, words: Tensor, mask: Tensor | None) -> Tensor:
-        queries, keys, values = _split_heads(self.qkv(_normalise(words)), 3 * self.heads).chunk(3, 1)
-        words = words + self.mix(_attend(queries, keys, values, mask))
+        queries, keys, values = split_heads(self.qkv(_normalise(words)), 3 * self.heads).split([self.heads] * 3, dim=1)
+        words = words + self.mix(attend(queries, keys, values, mask))
         return words + self.feed_forward(_normalise(words))
 
 
@@ -71,17 +59,17 @@ class _MotionBlock(_Block):
     """One attention over the words and the motion. Words only give keys and values."""
 
     def forward(
-        self, states: Tensor, modulation: Tensor, words: Tensor, rotary: Tensor, key_mask: Tensor | None
+        self, states: Tensor, modulation: Tensor, words: Tensor, rotary: tuple[Tensor, Tensor], key_mask: Tensor | None
     ) -> Tensor:
-        scale, shift, feed_scale, feed_shift = modulation.chunk(4, dim=-1)
-        projected = _split_heads(self.qkv(_normalise(states) * scale + shift), 3 * self.heads)
+        scale, shift, feed_scale, feed_shift = modulation.split([size(states, -1)] * 4, dim=-1)
+        projected = split_heads(self.qkv(_normalise(states) * scale + shift), 3 * self.heads)
         paired, values = projected.split([2 * self.heads, self.heads], dim=1)
-        first, second = paired.chunk(2, dim=-1)
+        first, second = halves(paired, -1)
         turned = paired * rotary[0] + torch.cat([second, first], dim=-1) * rotary[1]
-        queries, keys = turned.to(values.dtype).chunk(2, dim=1)
-        word_keys, word_values = words.chunk(2, dim=1)
+        queries, keys = halves(turned.to(values.dtype), 1)
+        word_keys, word_values = halves(words, 1)
         keys, values = torch.cat([word_keys, keys], dim=2), torch.cat([word_values, values], dim=2)
-        states = states + self.mix(_attend(queries, keys, values, key_mask))
+        states = states + self.mix(attend(queries, keys, values, key_mask))
         return states + self.feed_forward(_normalise(states) * feed_scale + feed_shift)
 
 
@@ -139,7 +127,7 @@ class FastTransformer(Network):
         flags = known[..., self.group_starts].to(noisy.dtype)
         tokens = to_tokens(torch.cat([noisy, flags], dim=-1), self.stride)
         valid = None if frame_mask is None else frame_mask[:, :: self.stride]
-        progress = _progress(tokens, valid).expand(tokens.shape[0], -1, -1)
+        progress = _progress(tokens, valid).expand(size(noisy, 0), -1, -1)
         states = self.motion_in(torch.cat([tokens, progress], dim=-1)).float()
         key_mask = None
         if token_mask is not None:
@@ -148,28 +136,29 @@ class FastTransformer(Network):
 
         condition = functional.silu(self.time_in(sinusoids(100 * time, 64, 200.0)) + summary)
         modulation = self.modulate(functional.silu(self.condition(condition)))[:, None]
-        width = states.shape[-1]
+        width = size(states, -1)
         *modulations, scale, shift = modulation.split([4 * width] * self.layers + [width] * 2, dim=-1)
-        words = _split_heads(memory, 2 * self.heads * self.layers).chunk(self.layers, dim=1)
+        words = split_heads(memory, 2 * self.heads * self.layers).split([2 * self.heads] * self.layers, dim=1)
         rotary = self._rotary(states)
         for block, block_modulation, block_words in zip(self.blocks, modulations, words, strict=True):
             states = block(states, block_modulation, block_words, rotary, key_mask)
         return self._overlap(self.motion_out(_normalise(states) * scale + shift).float())
 
-    def _rotary(self, states: Tensor) -> Tensor:
+    def _rotary(self, states: Tensor) -> tuple[Tensor, Tensor]:
         """Rotary positions on half of each head; the other half is free to match words."""
-        half = states.shape[-1] // self.heads // 2
+        half = size(states, -1) // self.heads // 2
         pairs = torch.arange(half, device=states.device)
         rates = 1.5 * 100.0 ** (-2 * pairs / half) * (pairs < half // 2)
         angles = torch.arange(states.shape[1], device=states.device)[:, None] * rates
         cos, sin = angles.cos(), angles.sin()
-        return torch.stack([torch.cat([cos, cos], dim=-1), torch.cat([-sin, sin], dim=-1)])
+        return torch.cat([cos, cos], dim=-1), torch.cat([-sin, sin], dim=-1)
 
     def _overlap(self, spans: Tensor) -> Tensor:
         """Each token predicts twice its frames; cross-fading them leaves no step between tokens."""
-        early, late = spans.unflatten(-1, (2 * self.stride, -1)).chunk(2, dim=2)
+        batch, channels = size(spans, 0), size(spans, 2) // (2 * self.stride)
+        early, late = halves(spans.reshape(batch, -1, 2 * self.stride, channels), 2)
         fading_out = torch.cat([early[:, :1], late], dim=1)
         fading_in = torch.cat([early, late[:, -1:]], dim=1)
         weights = (torch.arange(self.stride, device=spans.device)[:, None] + 0.5) / self.stride
-        frames = (fading_out + weights * (fading_in - fading_out)).flatten(1, 2)
+        frames = (fading_out + weights * (fading_in - fading_out)).reshape(batch, -1, channels)
         return frames[:, self.stride // 2 : self.stride // 2 - self.stride]

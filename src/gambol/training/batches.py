@@ -17,7 +17,7 @@ from gambol.text import Encoded, text_encoder
 from gambol.training.captioning.wording import swap_sides
 from gambol.training.config import Training
 from gambol.training.dataset import RULE_SOURCE, Dataset, Item
-from gambol.training.masks import random_mask
+from gambol.training.masks import given_values, random_mask
 
 _BUCKET_FRAMES = np.array([28, 36, 44, 56, 68, 84, 104, 128, 160, 196])
 _BUCKET_WORDS = (11, 19)
@@ -29,6 +29,7 @@ _CACHED_CAPTIONS = 120_000
 class Batch(NamedTuple):
     motion: Tensor  # (B, T, D), normalised
     known: Tensor  # (B, T, D)
+    given: Tensor  # (B, T, D) what the network is told where `known`
     frame_mask: Tensor | None  # (B, T); None where no clip is padded
     vectors: Tensor  # (B, N, C)
     ids: Tensor  # (B, N)
@@ -133,7 +134,7 @@ class Batches:
             motion = np.asarray(self._dataset.features[first : first + size])
         else:
             motion = self._dataset.motion(item)[start : start + size]
-        return NATIVE.retime(motion, frames) if retime and size != frames else motion
+        return NATIVE.retime(motion, frames) if retime and size != frames else self._dataset.layout.crop(motion)
 
     def draw(self, rng: np.random.Generator, *, drop_conditions: bool = True) -> Batch:
         method, training, layout = self._method, self._training, self._dataset.layout
@@ -154,10 +155,15 @@ class Batches:
             odds = method.condition_dropout * (2 if known[row, -1].any() else 1) * drop_conditions
             conditions.append(self.condition(None if rng.random() < odds else item, mirrored))
         frame_mask = torch.from_numpy(np.arange(frames) < lengths[:, None]) if lengths.min() < frames else None
-        return Batch(torch.from_numpy(motion), torch.from_numpy(known), frame_mask, *pad_conditions(conditions))
+        return Batch(torch.from_numpy(motion), torch.from_numpy(known), torch.from_numpy(given_values(layout, motion, known, rng)), frame_mask, *pad_conditions(conditions))
 
-    def tokens_by_frequency(self, most_items: int = 6000) -> list[int]:
-        """Token ids that occur in several captions, commonest first."""
-        chosen = np.random.default_rng(0).permutation(len(self.items))[:most_items]
-        counts = Counter(i for index in chosen for i in set(self.condition(self.items[index]).ids.tolist()))
-        return [token for token, count in counts.most_common() if count >= 4 or self._method.condition != "text"]
+    def typical_items(self, most: int) -> list[Item]:
+        """The same items on every call, drawn as training draws them."""
+        weights = self._item_weights()
+        chosen = np.random.default_rng(0).choice(len(weights), most, p=weights / weights.sum())
+        return [self.items[index] for index in chosen]
+
+    def tokens_by_frequency(self) -> list[int]:
+        """Token ids that recur in the captions, commonest first."""
+        counts = Counter(i for item in self.typical_items(6000) for i in set(self.condition(item).ids.tolist()))
+        return [token for token, count in counts.most_common() if count >= 4]

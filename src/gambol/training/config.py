@@ -59,7 +59,7 @@ class Training:
 
 
 def preset_values(name: str) -> dict[str, Any]:
-    if name not in (*PRESETS, "tacd"):
+    if name not in (*PRESETS, "tacd", "tuning"):
         raise GambolError(f"unknown preset {name!r}; use one of {', '.join(PRESETS)}")
     return tomllib.loads(files(__package__).joinpath(f"presets/{name}.toml").read_text("utf-8"))
 

@@ -17,7 +17,7 @@ _VALIDATION_CLIPS = 640
 
 def predict(network: nn.Module, noisy: Tensor, times: Tensor, batch: Batch) -> Tensor:
     """The network's clean motion, given the batch's condition and known values."""
-    noisy = torch.where(batch.known, batch.motion, noisy)
+    noisy = torch.where(batch.known, batch.given, noisy)
     clean: Tensor = network(noisy, times, batch.vectors, batch.ids, batch.known, batch.token_mask, batch.frame_mask)
     return clean.float()
 

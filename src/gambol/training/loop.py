@@ -107,7 +107,6 @@ class Trainer:
         self.average = copy.deepcopy(self.network).eval().requires_grad_(False)
         self.optimisers = make_optimisers(self.network, training)
         self.update, self.seconds = 0, 0.0
-        self.notes: dict[str, Any] = {}  # kept in the checkpoint for the caller
         self._parallel = self.accelerator.prepare(self.network)
 
     def _parts(self) -> dict[str, Any]:
@@ -122,7 +121,7 @@ class Trainer:
     def trained_model(self) -> ModelFile:
         weights = {name: tensor.cpu().numpy() for name, tensor in self.average.state_dict().items()}
         leg = {"objective": self.objective.name, "updates": self.update, "minutes": round(self.seconds / 60, 1)}
-        history = {"runs": [*self.model.history.get("runs", []), leg]}
+        history = self.model.history | {"runs": [*self.model.history.get("runs", []), leg]}
         return replace(self.model, weights=weights, graphs={}, history=history)
 
     def save(self) -> None:
@@ -132,7 +131,6 @@ class Trainer:
             "settings": asdict(self.model.method) | asdict(self.training),
             "statistics": [torch.tensor(self.model.mean), torch.tensor(self.model.deviation)],
             "history": self.model.history,
-            "notes": self.notes,
             "update": self.update,
             "seconds": self.seconds,
         }

@@ -18,8 +18,8 @@ class MotionLoss:
     def __init__(self, model: ModelFile, training: Training, device: torch.device) -> None:
         self._layout, self._training = layout_named(model.method.features), training
         self._mean, self._deviation = (torch.tensor(a, device=device) for a in (model.mean, model.deviation))
-        root = [name for name in ("turn", "travel", "height") if name in self._layout.blocks]
-        weights = np.where(self._layout.channels(*root) & bool(root), training.root_weight, 1.0)
+        root = self._layout.path_channels | self._layout.channels("height")
+        weights = np.where(root, training.root_weight, 1.0)
         self._weights = torch.tensor(weights / weights.mean(), dtype=torch.float32, device=device)
 
     def distance(self, predicted: Tensor, target: Tensor, frame_mask: Tensor | None) -> Tensor:

@@ -5,6 +5,7 @@ import numpy as np
 from gambol.arrays import Array
 from gambol.features import Layout
 from gambol.motion.body import PARTS
+from gambol.motion.signals import smooth
 
 _KINDS = {"between": 22, "start": 24, "end": 4, "keys": 14, "part": 14, "path": 22}
 _PINNED = ("LeftHand", "RightHand", "LeftFoot", "RightFoot")
@@ -13,7 +14,7 @@ _PINNED = ("LeftHand", "RightHand", "LeftFoot", "RightFoot")
 def random_mask(layout: Layout, frames: int, rng: np.random.Generator) -> Array:
     """(frames, D) bool. One in five mixes two kinds, as a path in a timeline does."""
     known = np.zeros((frames, layout.width), bool)
-    path = layout.channels("turn", "travel")
+    path = layout.path_channels
     odds = np.array(list(_KINDS.values()))
 
     def edge() -> int:
@@ -37,3 +38,15 @@ def random_mask(layout: Layout, frames: int, rng: np.random.Generator) -> Array:
         if kind == "path":
             known |= path if rng.random() < 0.8 else layout.channels("turn")
     return known
+
+
+def given_values(layout: Layout, motion: Array, known: Array, rng: np.random.Generator) -> Array:
+    """The (B, T, D) motion as a user would give it: a drawn path has none of a walk's sway."""
+    if not known.any():
+        return motion
+    given, path = motion.copy(), np.flatnonzero(layout.path_channels)
+    path_only = known[..., path[0]] & ~known[..., layout.slices["height"].start]
+    for row in np.flatnonzero(path_only.any(axis=1)):
+        smoothed = smooth(motion[row][:, path], rng.uniform(0.1, 0.4) * layout.fps)
+        given[row][:, path] = np.where(path_only[row, :, None], smoothed, motion[row][:, path])
+    return given

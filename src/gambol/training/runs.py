@@ -1,42 +1,76 @@
-"""`gambol train`: starts or resumes a run folder."""
+"""Starts or resumes a run folder: what `gambol train` and `gambol distill` share."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from gambol.errors import GambolError
-from gambol.files import PathLike
 from gambol.method import Method
 from gambol.modelfile import RUN_MODEL_NAME, ModelFile
-from gambol.networks import build_network
-from gambol.networks.fast import FastTransformer
+from gambol.networks.base import Network
+from gambol.networks.export import export_graphs
 from gambol.settings import updated
-from gambol.text import text_encoder
-from gambol.training.batches import Batches
-from gambol.training.config import Training, chosen_values, preset_values
-from gambol.training.dataset import Dataset
-from gambol.training.denoising import Denoising
-from gambol.training.loop import Trainer, read_checkpoint
+from gambol.training.config import Training
+from gambol.training.loop import Objective, Trainer, read_checkpoint
+
+# These may change between the legs of a run; the rest of a method shapes its weights.
+SAMPLING_SETTINGS = ("sampler", "steps", "guidance", "guided_share", "grid_power", "precision", "variance")
+_FIXED_TRAINING_SETTINGS = ("optimiser",)
 
 
-def train(data, output, minutes, settings):
-    dataset, folder = Dataset.load(data), Path(output)
-    checkpoint = read_checkpoint(folder)
-    values = (checkpoint["settings"] if checkpoint else preset_values("fast")) | settings
-    method, training = updated(Method(), values), updated(Training(), values)
-    model = ModelFile(method, dataset.mean, dataset.deviation)
-    if checkpoint:
-        model.mean, model.deviation = (t.numpy() for t in checkpoint["statistics"])
-    torch.manual_seed(training.seed)
-    network = build_network(method)
-    batches = Batches(dataset, "train", model, training)
-    if not checkpoint:
-        network.learn_tokens(batches.tokens_by_frequency())
-    validation = Batches(dataset, "val", model, replace(training, mask_share=0.0, batch_size=16))
-    trainer = Trainer(folder, model, network, Denoising(model, training, batches, validation), training)
-    if checkpoint:
-        trainer.restore(checkpoint)
-    trainer.run(minutes)
+@dataclass
+class Run:
+    folder: Path
+    checkpoint: dict[str, Any] | None
+
+    @classmethod
+    def open(cls, folder: Path, objective: str) -> "Run":
+        checkpoint = read_checkpoint(folder)
+        if checkpoint and checkpoint["objective"] != objective:
+            raise GambolError(f"{folder} holds a {checkpoint['objective']} run; choose another folder")
+        if not checkpoint and (folder / RUN_MODEL_NAME).exists():
+            raise GambolError(f"{folder} holds a model but no checkpoint; choose another folder, and use --from")
+        if folder.is_file():
+            raise GambolError(f"{folder} is a file; a run needs a folder")
+        return cls(folder, checkpoint)
+
+    def settings(self, defaults: Mapping[str, Any], chosen: Mapping[str, Any]) -> tuple[Method, Training]:
+        """A resumed run keeps its own settings, except those chosen now."""
+        values = {**(self.checkpoint["settings"] if self.checkpoint else defaults), **chosen}
+        method, training = updated(Method(), values), updated(Training(), values)
+        if self.checkpoint:
+            check_same_network(updated(Method(), self.checkpoint["settings"]), method, f"the run in {self.folder}")
+            for name in _FIXED_TRAINING_SETTINGS:
+                if values[name] != self.checkpoint["settings"][name]:
+                    raise GambolError(f"{name} cannot change within a run; start another with --from")
+        return method, training
+
+    def resumed(self, model: ModelFile) -> ModelFile:
+        """The model with the statistics and history that the run began with."""
+        if not self.checkpoint:
+            return model
+        mean, deviation = (values.numpy() for values in self.checkpoint["statistics"])
+        return replace(model, mean=mean, deviation=deviation, history=self.checkpoint["history"])
+
+    def train(
+        self, model: ModelFile, network: Network, objective: Objective, training: Training, minutes: float | None
+    ) -> ModelFile:
+        if minutes is not None and not minutes > 0:
+            raise GambolError(f"minutes must be above 0, not {minutes:g}")
+        trainer = Trainer(self.folder, model, network, objective, training)
+        if self.checkpoint:
+            trainer.restore(self.checkpoint)
+        trainer.run(minutes)
+        trained = trainer.trained_model()
+        if trainer.accelerator.is_main_process:
+            trained.graphs = export_graphs(trained)
+            trained.save(self.folder / RUN_MODEL_NAME)
+        trainer.accelerator.wait_for_everyone()
+        return trained
+
+
+def check_same_network(old: Method, new: Method, owner: str) -> None:
+    for name, value in asdict(old).items():
+        if name not in (*SAMPLING_SETTINGS, "dropout", "student") and value != getattr(new, name):
+            raise GambolError(f"{owner} has {name} = {value!r}, which cannot become {getattr(new, name)!r}")

@@ -1,0 +1,1 @@
+"""From conditions and known values to features, and from those to a finished clip."""

@@ -1,0 +1,106 @@
+"""Generates part of an existing clip anew, on its own skeleton, rate and place in the world."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gambol.arrays import Array
+from gambol.generation.hints import decode_onto, encode_from, give_path
+from gambol.generation.sampler import Known, Sampler
+from gambol.generation.timeline import Segment, fill
+from gambol.motion.blending import meet_headings, meet_heights, meet_places, meet_rotations
+from gambol.motion.clip import Clip
+from gambol.motion.contacts import detect_contacts, floor_height
+from gambol.motion.feet import plant_feet
+from gambol.motion.humanoid import Humanoid
+from gambol.motion.rotations import Y
+from gambol.text import Encoded
+
+_CONTEXT_S = 1.0  # of kept motion that the model sees on each side
+_NOTICEABLE_DRIFT_M = 0.12
+
+
+@dataclass
+class Edit:
+    condition: Encoded | None
+    seed: int
+    start: int
+    stop: int  # past the clip's end, to extend it
+    part: Collection[str] | None = None  # our joint names; None is the whole body
+    raw: bool = False
+
+
+def _onto_kept(clip: Clip, rig: Humanoid, original: Clip, kept: Array) -> tuple[Clip, float]:
+    """Turn and move the clip so that its kept frames lie on the original's; and the drift undone."""
+    anchors = kept if kept.any() else np.arange(len(kept)) == 0
+    clip = meet_headings(clip, rig, rig.headings(original)[anchors], anchors)
+    places = original.positions[anchors, rig.hips, ::2]
+    drift = np.ptp(places - clip.positions[anchors, rig.hips, ::2], axis=0)
+    return meet_places(clip, rig, places, anchors), float(np.hypot(*drift))
+
+
+def _new_features(sampler: Sampler, excerpt: Clip, rig: Humanoid, kept: Array, edit: Edit) -> Array:
+    layout = sampler.layout
+    frames = np.arange(max(math.ceil(excerpt.seconds * layout.fps), 2)) * (excerpt.fps / layout.fps)
+    original = excerpt.at_frames(frames, layout.fps)
+    # A row also holds the step to the next frame, so both ends of that step must be kept.
+    at_kept = np.interp(frames, np.arange(len(kept)), kept) == 1
+    rows = at_kept & np.append(at_kept[1:], True)
+    values = encode_from(layout, original, rig)
+    mask = rows[:, None] | (~layout.channels(joints=edit.part) if edit.part else np.zeros(layout.width, bool))
+    segments = [Segment(edit.condition, len(values), edit.seed)]
+    features = fill(sampler, segments, Known(values, mask))
+    if not (kept[0] and kept[-1]) or (edit.part and "Hips" not in edit.part):
+        return features
+
+    # The root is stored as steps, so the model cannot know where the kept ending stands.
+    draft = decode_onto(layout, features, layout.fps, rig, original)[0]
+    bent, drift = _onto_kept(draft, rig, original, at_kept)
+    if drift < _NOTICEABLE_DRIFT_M * rig.scale:
+        return features
+    values = np.where(mask, values, encode_from(layout, bent, rig))
+    give_path(layout, values, mask, ~rows)
+    return fill(sampler, segments, Known(values, mask))
+
+
+def _regenerate(sampler: Sampler, excerpt: Clip, rig: Humanoid, kept: Array, edit: Edit) -> Clip:
+    features = _new_features(sampler, excerpt, rig, kept, edit)
+    clip = decode_onto(sampler.layout, features, excerpt.fps, rig, excerpt)[0]
+    moves_root = not edit.part or "Hips" in edit.part
+    if moves_root:
+        clip = _onto_kept(clip, rig, excerpt, kept)[0]
+    if edit.part:
+        rotations, joints = excerpt.rotations.copy(), rig.part_joints(edit.part)
+        rotations[:, joints] = clip.rotations[:, joints]
+        clip = (clip if moves_root else excerpt).with_rotations(rotations)
+    if kept.any():
+        clip = meet_rotations(clip, excerpt.rotations[kept], kept)
+        clip = meet_heights(clip, rig, excerpt.positions[kept, rig.hips, 1], kept)
+    if not moves_root:
+        return clip
+    assert clip.contacts is not None and excerpt.contacts is not None
+    clip = replace(clip, contacts=np.where(kept[:, None, None], excerpt.contacts, clip.contacts))
+    return clip if edit.raw else plant_feet(clip, rig, kept=kept if kept.any() else None)
+
+
+def apply_edit(sampler: Sampler, clip: Clip, rig: Humanoid, edit: Edit) -> Clip:
+    whole = clip[np.minimum(np.arange(max(edit.stop, len(clip))), len(clip) - 1)]  # a copy
+    context = max(round(_CONTEXT_S * clip.fps), 3)
+    first, last = max(edit.start - context, 0), min(edit.stop + context, len(whole))
+    frames = np.arange(first, last)
+    kept = (frames < edit.start) | (frames >= edit.stop)
+    excerpt = whole[first:last]
+    # The floor is judged nearby, so that an edit on a platform stays on the platform.
+    floor = 0.0 if clip.contacts is not None else floor_height(clip[max(first - 2 * context, 0) : last + 2 * context], rig)
+    excerpt = excerpt.shifted(-floor * Y)
+    if excerpt.contacts is None:
+        excerpt = replace(excerpt, contacts=detect_contacts(excerpt, rig))
+
+    new = _regenerate(sampler, excerpt, rig, kept, edit).shifted(floor * Y)[~kept]
+    span = slice(edit.start, edit.stop)
+    whole.world_rotations[span], whole.translations[span] = new.world_rotations, new.translations
+    if whole.contacts is not None:
+        whole.contacts[span] = new.contacts
+    return whole
