@@ -18,7 +18,18 @@ _HOMES = {
     "Clip": "motion.clip",
     "Skeleton": "motion.skeleton",
 }
-__all__ = ["Clip", "GambolError", "Model", "ReadOptions", "Skeleton", "load", "read", "read_all", "read_rig", "retarget"]
+__all__ = [
+    "Clip",
+    "GambolError",
+    "Model",
+    "ReadOptions",
+    "Skeleton",
+    "load",
+    "read",
+    "read_all",
+    "read_rig",
+    "retarget",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -12,7 +12,9 @@ _SHORTEST_S = 2.0
 
 
 def _descriptor(prompt: Encoded) -> Array:
-    return np.append(prompt.vectors.mean(axis=0, dtype=np.float32), [3 * np.log(len(prompt.ids)), 10])
+    return np.append(
+        prompt.vectors.mean(axis=0, dtype=np.float32), [3 * np.log(len(prompt.ids)), 10]
+    )
 
 
 def fit_duration(prompts: Sequence[Encoded], seconds: Array) -> Array:
@@ -22,4 +24,6 @@ def fit_duration(prompts: Sequence[Encoded], seconds: Array) -> Array:
 
 
 def predict_seconds(coefficients: Array, prompt: Encoded, longest_s: float) -> float:
-    return round(min(max(float(np.exp(_descriptor(prompt) @ coefficients)), _SHORTEST_S), longest_s), 1)
+    return round(
+        min(max(float(np.exp(_descriptor(prompt) @ coefficients)), _SHORTEST_S), longest_s), 1
+    )

@@ -17,7 +17,7 @@ from gambol.files import PathLike
 from gambol.formats.constraints import parse_constraints
 from gambol.generation.directing import Direction, check_seconds, direct
 from gambol.generation.editing import Edit, apply_edit
-from gambol.generation.sampler import OnnxNetwork, Sampler, refusal
+from gambol.generation.sampler import Backend, OnnxNetwork, Sampler, refusal
 from gambol.modelfile import ModelFile
 from gambol.models import SHIPPED, Statistics, open_model
 from gambol.motion import constraints as limits
@@ -39,19 +39,28 @@ Bones = Mapping[str, str] | None
 
 def load(name: PathLike = "default", *, statistics: Statistics = None) -> "Model":
     """The shipped model, its "teacher", a run folder, a model file or an official MDM folder."""
-    return Model(open_model(name, weights=False, statistics=statistics), SHIPPED["teacher"] if name == "default" else None)
+    return Model(
+        open_model(name, weights=False, statistics=statistics),
+        SHIPPED["teacher"] if name == "default" else None,
+    )
 
 
 def _as_rig(rig: Rig, bones: Bones) -> Humanoid:
-    return rig if isinstance(rig, Humanoid) else formats.read_rig(rig, formats.ReadOptions(bones=bones))
+    return (
+        rig
+        if isinstance(rig, Humanoid)
+        else formats.read_rig(rig, formats.ReadOptions(bones=bones))
+    )
 
 
-def retarget(clip: Clip, rig: Rig = OURS, *, bones: Bones = None, source_bones: Bones = None) -> Clip:
+def retarget(
+    clip: Clip, rig: Rig = OURS, *, bones: Bones = None, source_bones: Bones = None
+) -> Clip:
     """The clip on a character or skeleton (by default ours), with its feet planted on y = 0."""
     return retarget_between(clip, Humanoid(clip.skeleton, source_bones, clip), _as_rig(rig, bones))
 
 
-def choose_seed(seed: int | None) -> int:
+def choose_seed(seed: int | None = None) -> int:
     if seed is None:
         return secrets.randbelow(1_000_000)
     if not isinstance(seed, Integral) or seed < 0:
@@ -60,10 +69,12 @@ def choose_seed(seed: int | None) -> int:
 
 
 class Model:
-    def __init__(self, file: ModelFile, fallback: Path | None = None) -> None:
-        """`fallback` names the model to use for settings that this one cannot honour."""
+    def __init__(
+        self, file: ModelFile, fallback: Path | None = None, backend: Backend | None = None
+    ) -> None:
+        """`fallback` is the model to use for settings that this one cannot honour."""
         self.file, self.method, self._fallback_name = file, file.method, fallback
-        self._network = OnnxNetwork(file)
+        self._network = backend or OnnxNetwork(file)
 
     @cached_property
     def _fallback(self) -> "Model | None":
@@ -74,7 +85,9 @@ class Model:
             return self._fallback.sampler(steps, guidance)
         return Sampler(self.file, self._network, steps, guidance)
 
-    def condition(self, prompt: str | None = None, action: str | int | None = None) -> Encoded | None:
+    def condition(
+        self, prompt: str | None = None, action: str | int | None = None
+    ) -> Encoded | None:
         """What the network is given for a prompt or an action; None for neither."""
         method, prompt = self.method, (prompt or "").strip()
         if method.condition == "action":
@@ -82,14 +95,22 @@ class Model:
             names = [name.lower().replace("_", " ").replace("-", " ") for name in method.actions]
             name = wanted.lower().replace("_", " ").replace("-", " ")
             if name in names or (name.isdecimal() and int(name) < len(names)):
-                return Encoded.of_id(1 + (names.index(name) if name in names else int(name)), method.text_width)
+                return Encoded.of_id(
+                    1 + (names.index(name) if name in names else int(name)), method.text_width
+                )
             if wanted:
-                raise GambolError(f"unknown action {wanted!r}; this model knows {', '.join(method.actions)}")
+                raise GambolError(
+                    f"unknown action {wanted!r}; this model knows {', '.join(method.actions)}"
+                )
         elif action is not None:
             raise GambolError("this model was not trained on action classes, so it takes no action")
         elif prompt and method.condition == "none":
             raise GambolError("this model was trained without a condition, so it takes no prompt")
-        return text_encoder(method.text_encoder)(prompt) if prompt and method.condition == "text" else None
+        return (
+            text_encoder(method.text_encoder)(prompt)
+            if prompt and method.condition == "text"
+            else None
+        )
 
     def _natural_seconds(self, condition: Encoded | None) -> float:
         longest = self.method.max_frames / layout_named(self.method.features).fps
@@ -98,7 +119,9 @@ class Model:
         return predict_seconds(self.file.duration, condition, longest)
 
     @overload
-    def generate(self, prompt: str | Sequence[str] | None = None, *, count: int, **options: Any) -> list[Clip]: ...
+    def generate(
+        self, prompt: str | Sequence[str] | None = None, *, count: int, **options: Any
+    ) -> list[Clip]: ...
     @overload
     def generate(self, prompt: str | Sequence[str] | None = None, **options: Any) -> Clip: ...
 
@@ -130,7 +153,10 @@ class Model:
         if count is not None and not 1 <= count <= MAX_COUNT:
             raise GambolError(f"the count must be from 1 to {MAX_COUNT}, not {count}")
         check_size(1, 1, fps)
-        sampler, humanoid = self.sampler(steps, guidance), None if rig is None else _as_rig(rig, bones)
+        sampler, humanoid = (
+            self.sampler(steps, guidance),
+            None if rig is None else _as_rig(rig, bones),
+        )
         demands = _constraints(constraints, path, humanoid or OURS, fps)
         conditions = [self.condition(text, action) for text in prompts or [""]]
         if seconds is None:
@@ -141,14 +167,31 @@ class Model:
         else:
             lengths = _one_each(seconds, conditions, "durations")
         several_seeds = isinstance(seed, Sequence)
-        seeds = _one_each(seed, conditions, "seeds") if isinstance(seed, Sequence) else [choose_seed(seed)] * len(conditions)
+        seeds = (
+            _one_each(seed, conditions, "seeds")
+            if isinstance(seed, Sequence)
+            else [choose_seed(seed)] * len(conditions)
+        )
 
         clips = []
         for offset in range(count or 1):
             own_seeds = [choose_seed(first) + offset for first in seeds]
-            direction = Direction(conditions, lengths, own_seeds, fps, seconds is not None, demands, humanoid, loop, raw)
+            direction = Direction(
+                conditions,
+                lengths,
+                own_seeds,
+                fps,
+                seconds is not None,
+                demands,
+                humanoid,
+                loop,
+                raw,
+            )
             clip, used_rig = direct(sampler, direction)
-            info: dict[str, Any] = {"prompt": "; ".join(prompts) or str(action or ""), "seed": own_seeds if several_seeds else own_seeds[0]}
+            info: dict[str, Any] = {
+                "prompt": "; ".join(prompts) or str(action or ""),
+                "seed": own_seeds if several_seeds else own_seeds[0],
+            }
             if loop or in_place or root_motion:
                 info |= {"loop": loop, "speed": round(cycles.mean_speed(clip, used_rig, loop), 4)}
             clip = cycles.in_place(clip, used_rig, loop) if in_place else clip
@@ -177,17 +220,34 @@ class Model:
         part_name = part and part.lower().replace("_", "-").replace(" ", "-")
         if part_name is not None and part_name not in PARTS:
             raise GambolError(f"unknown part {part!r}; use one of {', '.join(PARTS)}")
-        clip = clip if isinstance(clip, Clip) else formats.read(clip, formats.ReadOptions(bones=bones))
+        clip = (
+            clip if isinstance(clip, Clip) else formats.read(clip, formats.ReadOptions(bones=bones))
+        )
         rig = OURS if clip.skeleton is OURS.skeleton else Humanoid(clip.skeleton, bones, clip)
-        sampler, condition, seed = self.sampler(steps, guidance), self.condition(prompt, action), choose_seed(seed)
+        sampler, condition, seed = (
+            self.sampler(steps, guidance),
+            self.condition(prompt, action),
+            choose_seed(seed),
+        )
         edits = []
         if between is not None or part_name:
             start, stop = _span(between or (0, clip.seconds), clip)
-            edits.append(Edit(condition, seed, start, stop, PARTS[part_name] if part_name else None, raw))
+            edits.append(
+                Edit(condition, seed, start, stop, PARTS[part_name] if part_name else None, raw)
+            )
         if extend is not None:
             check_seconds(extend)
             check_size(len(clip) + extend * clip.fps, len(clip.skeleton), clip.fps)
-            edits.append(Edit(condition, seed, len(clip), len(clip) + max(round(extend * clip.fps), 1), None, raw))
+            edits.append(
+                Edit(
+                    condition,
+                    seed,
+                    len(clip),
+                    len(clip) + max(round(extend * clip.fps), 1),
+                    None,
+                    raw,
+                )
+            )
         for edit in edits:
             clip = apply_edit(sampler, clip, rig, edit)
         kept_info = {"name": clip.info["name"]} if "name" in clip.info else {}
@@ -200,7 +260,9 @@ def _one_each(values: Sequence[Any], prompts: Sequence[Any], what: str) -> list[
     return list(values)
 
 
-def _constraints(given: Any, path: Sequence[Sequence[float]] | None, rig: Humanoid, fps: float) -> limits.Constraints:
+def _constraints(
+    given: Any, path: Sequence[Sequence[float]] | None, rig: Humanoid, fps: float
+) -> limits.Constraints:
     if given is None or isinstance(given, limits.Constraints):
         parsed = given or limits.Constraints()
     elif isinstance(given, str | Path):
@@ -210,15 +272,21 @@ def _constraints(given: Any, path: Sequence[Sequence[float]] | None, rig: Humano
     if path is None:
         return parsed
     if parsed.path:
-        raise GambolError("the path contradicts the root_path among the constraints; give one of them")
-    return replace(parsed, path=limits.Path(limits.finite_array(path, (-1, 2), "the path's x,z waypoints")))
+        raise GambolError(
+            "the path contradicts the root_path among the constraints; give one of them"
+        )
+    return replace(
+        parsed, path=limits.Path(limits.finite_array(path, (-1, 2), "the path's x,z waypoints"))
+    )
 
 
 def _span(seconds: tuple[float, float], clip: Clip) -> tuple[int, int]:
     """The frames strictly inside the times; a span that reaches an end of the clip includes it."""
     first, last = seconds
     if not 0 <= first < last <= clip.seconds + 0.5 / clip.fps:
-        raise GambolError(f"the span {first:g}:{last:g} must run forwards, inside the clip's 0:{clip.seconds:.2f} s")
+        raise GambolError(
+            f"the span {first:g}:{last:g} must run forwards, inside the clip's 0:{clip.seconds:.2f} s"
+        )
     start = math.floor(first * clip.fps + 1e-6) + 1 if first else 0
     stop = math.ceil(last * clip.fps - 1e-6)
     stop = len(clip) if stop >= len(clip) - 1 else stop

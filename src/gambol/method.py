@@ -61,6 +61,9 @@ class Method:
         """Whether the network is told which values are known; otherwise they are overwritten."""
         return self.architecture == "fast"
 
+    def guided_steps(self, steps: int) -> int:
+        return max(1, round(steps * self.guided_share))
+
     @property
     def can_be_guided(self) -> bool:
         return self.condition != "none" and self.condition_dropout > 0

@@ -37,7 +37,10 @@ class ModelFile:
             "header": np.array(json.dumps(header)),
             **{name: getattr(self, name) for name in ("mean", "deviation", "duration")},
             **{f"weights/{name}": array for name, array in self.weights.items()},
-            **{f"graphs/{name}": np.frombuffer(graph, np.uint8) for name, graph in self.graphs.items()},
+            **{
+                f"graphs/{name}": np.frombuffer(graph, np.uint8)
+                for name, graph in self.graphs.items()
+            },
         }
         with replacing(path) as scratch, scratch.open("wb") as stream:
             np.savez(stream, **members)
@@ -49,7 +52,9 @@ class ModelFile:
             with zipfile.ZipFile(path), np.load(path) as archive:
 
                 def group(prefix: str) -> dict[str, Array]:
-                    return {n.removeprefix(prefix): archive[n] for n in archive if n.startswith(prefix)}
+                    return {
+                        n.removeprefix(prefix): archive[n] for n in archive if n.startswith(prefix)
+                    }
 
                 header = json.loads(archive["header"].item())
                 if header["format"] > FORMAT_VERSION:

@@ -8,7 +8,8 @@ from gambol.files import PathLike
 from gambol.modelfile import RUN_MODEL_NAME, ModelFile
 
 Statistics = PathLike | tuple[Array, Array] | None
-SHIPPED = {name: Path(__file__).parent / "data" / f"{name}.gambol" for name in ("default", "teacher")}
+_DATA = Path(__file__).parent / "data"
+SHIPPED = {"default": _DATA / "teacher.gambol", "teacher": _DATA / "teacher.gambol"}
 
 
 def open_model(name: PathLike, *, weights: bool = True, statistics: Statistics = None) -> ModelFile:
@@ -22,7 +23,9 @@ def open_model(name: PathLike, *, weights: bool = True, statistics: Statistics =
         path /= RUN_MODEL_NAME
     elif str(name) in SHIPPED:
         path = SHIPPED[str(name)]
-    elif (path / "args.json").is_file() or (path.suffix == ".pt" and path.with_name("args.json").is_file()):
+    elif (path / "args.json").is_file() or (
+        path.suffix == ".pt" and path.with_name("args.json").is_file()
+    ):
         from gambol.networks.official import read_official
 
         return read_official(path, statistics)

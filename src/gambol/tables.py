@@ -48,7 +48,11 @@ def read_prompts(path: PathLike) -> list[str]:
 def _unquoted(line: str) -> str:
     """A line of a one-column sheet, without the quotes and empty cells that it may be saved with."""
     line = " ".join(line.strip(_SEPARATORS + " ").split())
-    return line[1:-1].replace('""', '"').strip() if line.startswith('"') and line.endswith('"') else line
+    return (
+        line[1:-1].replace('""', '"').strip()
+        if line.startswith('"') and line.endswith('"')
+        else line
+    )
 
 
 def parse_table(text: str, required: Collection[str]) -> list[tuple[int, dict[str, str]]] | None:
@@ -67,14 +71,18 @@ def parse_table(text: str, required: Collection[str]) -> list[tuple[int, dict[st
     return None
 
 
-def _rows(text: str, header: list[str], separator: str, header_line: int) -> list[tuple[int, dict[str, str]]]:
+def _rows(
+    text: str, header: list[str], separator: str, header_line: int
+) -> list[tuple[int, dict[str, str]]]:
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     rows = []
     try:
         for raw in reader:
             cells, line = [" ".join(cell.split()) for cell in raw], header_line + reader.line_num
             if any(cells[len(header) :]):
-                raise GambolError(f"line {line} has more cells than the header; quote text that holds {separator!r}")
+                raise GambolError(
+                    f"line {line} has more cells than the header; quote text that holds {separator!r}"
+                )
             if any(cells) and [cell.lower() for cell in cells] != header:
                 rows.append((line, dict(zip(header, cells, strict=False))))
     except csv.Error as error:

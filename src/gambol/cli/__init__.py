@@ -8,7 +8,9 @@ from gambol.cli import motion, research
 from gambol.errors import GambolError
 
 _EXTRA_OF_MODULE = {
-    **dict.fromkeys(("torch", "accelerate", "onnx", "transformers", "joblib", "tensorboard", "scipy"), "train"),
+    **dict.fromkeys(
+        ("torch", "accelerate", "onnx", "transformers", "joblib", "tensorboard", "scipy"), "train"
+    ),
     **dict.fromkeys(("fastapi", "uvicorn", "motionmcp", "pydantic", "starlette"), "studio"),
     **dict.fromkeys(("av", "PIL"), "video"),
 }

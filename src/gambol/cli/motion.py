@@ -28,13 +28,20 @@ def _output_paths(output: Path, total: int) -> Iterator[Path]:
     check_writable(first)
     if total == 1:
         return iter([output])
-    return (first.with_stem(f"{first.stem}_{number:0{len(str(total))}}") for number in range(1, total + 1))
+    return (
+        first.with_stem(f"{first.stem}_{number:0{len(str(total))}}")
+        for number in range(1, total + 1)
+    )
 
 
 def _save(clip: "gambol.Clip", path: Path) -> None:
     clip.save(path)
     seed = clip.info.get("seed")
-    seed_text = "" if seed is None else f", seed {','.join(map(str, seed)) if isinstance(seed, list) else seed}"
+    seed_text = (
+        ""
+        if seed is None
+        else f", seed {','.join(map(str, seed)) if isinstance(seed, list) else seed}"
+    )
     print(f"{path}: {clip.seconds:.1f} s, {len(clip)} frames{seed_text}")
 
 
@@ -45,7 +52,9 @@ def _one_or_each(numbers: list[Any]) -> Any:
 def _parse_seeds(text: str | None) -> list[int]:
     from gambol.generator import choose_seed
 
-    if text is not None and not all(part.strip().isdecimal() and len(part) < 40 for part in text.split(",")):
+    if text is not None and not all(
+        part.strip().isdecimal() and len(part) < 40 for part in text.split(",")
+    ):
         raise GambolError(f"--seed takes whole numbers, 0 or more, not {text!r}")
     return [choose_seed(None)] if text is None else [int(part) for part in text.split(",")]
 
@@ -57,12 +66,21 @@ def _parse_path(text: str) -> list[list[float]]:
 
 @app.command()
 def generate(
-    prompts: Annotated[list[str] | None, Argument(metavar="PROMPT...", help="Several make a timeline.")] = None,
+    prompts: Annotated[
+        list[str] | None, Argument(metavar="PROMPT...", help="Several make a timeline.")
+    ] = None,
     output: o.Output = Path("clip.glb"),
-    seconds: Annotated[str | None, Option(help="The length, or one for each prompt: 4,5. Fits the prompt if left out.")] = None,
-    seed: Annotated[str | None, Option(help="The same seed gives the same clip. Random if left out.")] = None,
+    seconds: Annotated[
+        str | None,
+        Option(help="The length, or one for each prompt: 4,5. Fits the prompt if left out."),
+    ] = None,
+    seed: Annotated[
+        str | None, Option(help="The same seed gives the same clip. Random if left out.")
+    ] = None,
     count: Annotated[int, Option(help="Make this many variations, from seeds in a row.")] = 1,
-    prompt_file: Annotated[Path | None, Option("--prompts", help="A batch: one prompt to a line.")] = None,
+    prompt_file: Annotated[
+        Path | None, Option("--prompts", help="A batch: one prompt to a line.")
+    ] = None,
     fps: Annotated[float, Option(help="Frame rate.")] = 30,
     model: o.ModelName = "default",
     statistics: o.Statistics = None,
@@ -70,11 +88,27 @@ def generate(
     guidance: o.Guidance = None,
     action: o.Action = None,
     raw: o.Raw = False,
-    loop: Annotated[bool, Option("--loop", help="End as it starts.", rich_help_panel=_DIRECTION)] = False,
-    in_place: Annotated[bool, Option("--in-place", help="Remove the travel.", rich_help_panel=_DIRECTION)] = False,
-    root_motion: Annotated[bool, Option("--root-motion", help="Put travel and heading on a root bone.", rich_help_panel=_DIRECTION)] = False,
-    path: Annotated[str | None, Option(help='x,z waypoints in metres: "0,0 0,3 -3,3".', rich_help_panel=_DIRECTION)] = None,
-    constraints: Annotated[Path | None, Option(help="JSON file of key poses and pins.", rich_help_panel=_DIRECTION)] = None,
+    loop: Annotated[
+        bool, Option("--loop", help="End as it starts.", rich_help_panel=_DIRECTION)
+    ] = False,
+    in_place: Annotated[
+        bool, Option("--in-place", help="Remove the travel.", rich_help_panel=_DIRECTION)
+    ] = False,
+    root_motion: Annotated[
+        bool,
+        Option(
+            "--root-motion",
+            help="Put travel and heading on a root bone.",
+            rich_help_panel=_DIRECTION,
+        ),
+    ] = False,
+    path: Annotated[
+        str | None,
+        Option(help='x,z waypoints in metres: "0,0 0,3 -3,3".', rich_help_panel=_DIRECTION),
+    ] = None,
+    constraints: Annotated[
+        Path | None, Option(help="JSON file of key poses and pins.", rich_help_panel=_DIRECTION)
+    ] = None,
     rig: o.RigFile = None,
     bones: o.Bones = None,
 ) -> None:
@@ -88,22 +122,40 @@ def generate(
     jobs = [[prompt] for prompt in read_prompts(prompt_file)] if prompt_file else [prompts or [""]]
     outputs, seeds = _output_paths(output, len(jobs) * count), _parse_seeds(seed)
     options: dict[str, Any] = {
-        "seconds": None if seconds is None else _one_or_each(o.parse_numbers(seconds, ",", "--seconds", "4 or 4,5")),
+        "seconds": None
+        if seconds is None
+        else _one_or_each(o.parse_numbers(seconds, ",", "--seconds", "4 or 4,5")),
         "path": None if path is None else _parse_path(path),
         "rig": rig and gambol.read_rig(rig, gambol.ReadOptions(bones=o.read_bones(bones))),
     }
-    options |= {"fps": fps, "steps": steps, "guidance": guidance, "action": action, "raw": raw, "loop": loop}
+    options |= {
+        "fps": fps,
+        "steps": steps,
+        "guidance": guidance,
+        "action": action,
+        "raw": raw,
+        "loop": loop,
+    }
     options |= {"in_place": in_place, "root_motion": root_motion, "constraints": constraints}
     generator = gambol.load(model, statistics=statistics)
-    if not "".join(jobs[0]).strip() and action is None and not constraints and generator.method.condition != "none":
-        raise GambolError("give a prompt" if generator.method.condition == "text" else "give --action")
+    if (
+        not "".join(jobs[0]).strip()
+        and action is None
+        and not constraints
+        and generator.method.condition != "none"
+    ):
+        raise GambolError(
+            "give a prompt" if generator.method.condition == "text" else "give --action"
+        )
     variations = ((job, offset) for job in jobs for offset in range(count))
     for job, offset in track(variations, len(jobs) * count, "Generating"):
         own_seed = _one_or_each([first + offset for first in seeds])
         _save(generator.generate(job, seed=own_seed, **options), next(outputs))
 
 
-def _placed(clip: "gambol.Clip", fps: float | None, rig: Any, source_bones: dict[str, str] | None) -> "gambol.Clip":
+def _placed(
+    clip: "gambol.Clip", fps: float | None, rig: Any, source_bones: dict[str, str] | None
+) -> "gambol.Clip":
     clip = clip if fps is None else clip.resampled(fps)
     return gambol.retarget(clip, rig, source_bones=source_bones) if rig else clip
 
@@ -115,7 +167,10 @@ def edit(
     *,
     output: o.Output,
     between: Annotated[str | None, Option(help="Redo these seconds: 1.5:2.8.")] = None,
-    part: Annotated[str | None, Option(help="Redo upper, lower, arms, head, left-arm, right-arm, left-leg or right-leg.")] = None,
+    part: Annotated[
+        str | None,
+        Option(help="Redo upper, lower, arms, head, left-arm, right-arm, left-leg or right-leg."),
+    ] = None,
     extend: Annotated[float | None, Option(help="Go on for this many seconds.")] = None,
     seed: o.Seed = None,
     fps: o.Fps = None,
@@ -139,17 +194,30 @@ def edit(
     own_bones, target = _bones_and_rig(source_bones, bones, rig)
     clip = gambol.read(source, gambol.ReadOptions(unit, up, source_fps, own_bones, animation))
     edited = gambol.load(model, statistics=statistics).edit(
-        clip, prompt, between=(span[0], span[1]) if span else None, part=part, extend=extend, seed=seed,
-        steps=steps, guidance=guidance, action=action, raw=raw, bones=own_bones,
+        clip,
+        prompt,
+        between=(span[0], span[1]) if span else None,
+        part=part,
+        extend=extend,
+        seed=seed,
+        steps=steps,
+        guidance=guidance,
+        action=action,
+        raw=raw,
+        bones=own_bones,
     )
     _save(_placed(edited, fps, target, own_bones), next(outputs))
 
 
-def _bones_and_rig(source_bones: Path | None, bones: Path | None, rig: Path | None) -> tuple[dict[str, str] | None, Any]:
+def _bones_and_rig(
+    source_bones: Path | None, bones: Path | None, rig: Path | None
+) -> tuple[dict[str, str] | None, Any]:
     """The input's bone map, and the rig. Without a rig, --bones can only mean the input's."""
     if rig is None:
         return o.read_bones(source_bones or bones), None
-    return o.read_bones(source_bones), gambol.read_rig(rig, gambol.ReadOptions(bones=o.read_bones(bones)))
+    return o.read_bones(source_bones), gambol.read_rig(
+        rig, gambol.ReadOptions(bones=o.read_bones(bones))
+    )
 
 
 @app.command()

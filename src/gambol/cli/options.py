@@ -12,23 +12,41 @@ from gambol.tables import read_json
 _FILES = "Input files"
 
 Output = Annotated[Path, Option("--output", "-o", help="Where to write.")]
-ModelName = Annotated[str, Option("--model", help="default, teacher, a run folder, a model file or an MDM folder.")]
-Statistics = Annotated[Path | None, Option(help="Folder with the Mean.npy and Std.npy of an official MDM model.")]
+ModelName = Annotated[
+    str, Option("--model", help="default, teacher, a run folder, a model file or an MDM folder.")
+]
+Statistics = Annotated[
+    Path | None, Option(help="Folder with the Mean.npy and Std.npy of an official MDM model.")
+]
 Seed = Annotated[int | None, Option(help="The same seed gives the same clip. Random if left out.")]
 Steps = Annotated[int | None, Option(help="Denoising steps.")]
-Guidance = Annotated[float | None, Option(help="How strongly to follow the prompt; 1 is no guidance.")]
+Guidance = Annotated[
+    float | None, Option(help="How strongly to follow the prompt; 1 is no guidance.")
+]
 Fps = Annotated[float | None, Option(help="Frame rate of the output.")]
 Raw = Annotated[bool, Option("--raw", help="Skip the foot clean-up.")]
 Action = Annotated[str | None, Option(help="The class, for a model trained on actions.")]
-RigFile = Annotated[Path | None, Option("--rig", help="A character (.glb, .gltf, .bvh or .fbx) to animate.")]
+RigFile = Annotated[
+    Path | None, Option("--rig", help="A character (.glb, .gltf, .bvh or .fbx) to animate.")
+]
 Bones = Annotated[Path | None, Option(help="JSON map from our joint names to the rig's.")]
-Unit = Annotated[str | None, Option(help="Unit of BVH input: m, cm, mm, dm, in or cmu.", rich_help_panel=_FILES)]
+Unit = Annotated[
+    str | None, Option(help="Unit of BVH input: m, cm, mm, dm, in or cmu.", rich_help_panel=_FILES)
+]
 Up = Annotated[str | None, Option(help="Up axis of the input: y or z.", rich_help_panel=_FILES)]
-SourceFps = Annotated[float | None, Option(help="True frame rate of the input.", rich_help_panel=_FILES)]
-Animation = Annotated[str | None, Option(help="Name or number of a glTF animation.", rich_help_panel=_FILES)]
-Minutes = Annotated[float | None, Option(help="Train this much longer. Otherwise, until Ctrl-C or `updates`.")]
+SourceFps = Annotated[
+    float | None, Option(help="True frame rate of the input.", rich_help_panel=_FILES)
+]
+Animation = Annotated[
+    str | None, Option(help="Name or number of a glTF animation.", rich_help_panel=_FILES)
+]
+Minutes = Annotated[
+    float | None, Option(help="Train this much longer. Otherwise, until Ctrl-C or `updates`.")
+]
 Config = Annotated[Path | None, Option(help="A TOML file of settings.")]
-Settings = Annotated[list[str] | None, Option("--set", help="One setting, as name=value. Repeatable.")]
+Settings = Annotated[
+    list[str] | None, Option("--set", help="One setting, as name=value. Repeatable.")
+]
 
 
 def parse_settings(pairs: list[str] | None) -> dict[str, Any]:
@@ -44,7 +62,9 @@ def parse_settings(pairs: list[str] | None) -> dict[str, Any]:
     return settings
 
 
-def parse_numbers(text: str, separator: str, option: str, example: str, count: int | None = None) -> list[float]:
+def parse_numbers(
+    text: str, separator: str, option: str, example: str, count: int | None = None
+) -> list[float]:
     try:
         numbers = [float(part) for part in text.split(separator)]
     except ValueError:
@@ -56,6 +76,10 @@ def parse_numbers(text: str, separator: str, option: str, example: str, count: i
 
 def read_bones(path: Path | None) -> dict[str, str] | None:
     bones = read_json(path) if path else None
-    if path and not (isinstance(bones, dict) and all(isinstance(name, str) for name in bones.values())):
-        raise GambolError(f'{path} must map our joint names to the rig\'s, as in {{"Hips": "pelvis"}}')
+    if path and not (
+        isinstance(bones, dict) and all(isinstance(name, str) for name in bones.values())
+    ):
+        raise GambolError(
+            f'{path} must map our joint names to the rig\'s, as in {{"Hips": "pelvis"}}'
+        )
     return bones

@@ -13,17 +13,27 @@ app = typer.Typer()
 data = typer.Typer(help="Training sets.", no_args_is_help=True)
 app.add_typer(data, name="data")
 
-TrainingSet = Annotated[Path, Argument(metavar="SET", help="A training set from `gambol data build`.")]
-Model = Annotated[str, Argument(help="default, teacher, a run folder, a model file or an MDM folder.")]
+TrainingSet = Annotated[
+    Path, Argument(metavar="SET", help="A training set from `gambol data build`.")
+]
+Model = Annotated[
+    str, Argument(help="default, teacher, a run folder, a model file or an MDM folder.")
+]
 
 
 @data.command()
 def build(
-    folders: Annotated[list[Path], Argument(help="Takes with a captions.csv, or a research dataset.")],
+    folders: Annotated[
+        list[Path], Argument(help="Takes with a captions.csv, or a research dataset.")
+    ],
     output: o.Output,
     features: Annotated[str, Option(help="For takes: gambol, humanml3d or action.")] = "gambol",
-    captions: Annotated[list[Path] | None, Option(help="One more captions file. Repeatable.")] = None,
-    rule_captions: Annotated[bool, Option(help="Add machine-made captions, derived by rule.")] = True,
+    captions: Annotated[
+        list[Path] | None, Option(help="One more captions file. Repeatable.")
+    ] = None,
+    rule_captions: Annotated[
+        bool, Option(help="Add machine-made captions, derived by rule.")
+    ] = True,
     bones: o.Bones = None,
     unit: o.Unit = None,
     up: o.Up = None,
@@ -36,7 +46,12 @@ def build(
 
     reading = ReadOptions(unit, up, source_fps, o.read_bones(bones))
     dataset = build_dataset(
-        folders, output, features=features, more_captions=captions or (), rule_captions=rule_captions, options=reading
+        folders,
+        output,
+        features=features,
+        more_captions=captions or (),
+        rule_captions=rule_captions,
+        options=reading,
     )
     for note in dataset.notes:
         typer.echo(note, err=True)
@@ -62,7 +77,15 @@ def train(
     from gambol.training.train import train
 
     chosen = o.parse_settings(settings)
-    train(dataset, output, preset=preset, minutes=minutes, start_from=start_from, config=config, settings=chosen)
+    train(
+        dataset,
+        output,
+        preset=preset,
+        minutes=minutes,
+        start_from=start_from,
+        config=config,
+        settings=chosen,
+    )
     typer.echo(f"{output}: use it with --model")
 
 
@@ -81,7 +104,15 @@ def distill(
     from gambol.training.distill import distill
 
     chosen = o.parse_settings(settings) | ({} if steps is None else {"steps": steps})
-    distill(model, dataset, output, minutes=minutes, statistics=statistics, config=config, settings=chosen)
+    distill(
+        model,
+        dataset,
+        output,
+        minutes=minutes,
+        statistics=statistics,
+        config=config,
+        settings=chosen,
+    )
     typer.echo(f"{output}: use it with --model")
 
 
@@ -89,16 +120,28 @@ def distill(
 def evaluate(
     model: Model,
     dataset: Annotated[Path, Option("--data", help="A training set.")],
-    output: Annotated[Path | None, Option("--output", "-o", help="Also write the JSON here.")] = None,
-    split: str = "test",
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="Also write the JSON here.")
+    ] = None,
+    split: Annotated[
+        str | None, Option(help="The first of test, val and train that has takes, if left out.")
+    ] = None,
+    source: Annotated[str | None, Option(help="Use only captions with this source.")] = None,
     repetitions: Annotated[int | None, Option(help="3, or 20 with a published evaluator.")] = None,
     samples: Annotated[int, Option(help="Clips generated in each repetition, at most.")] = 1000,
     steps: o.Steps = None,
     guidance: o.Guidance = None,
     evaluator: Annotated[Path | None, Option(help="A published evaluator's checkpoint.")] = None,
     glove: Annotated[Path | None, Option(help="The GloVe folder of Guo's evaluator.")] = None,
-    smpl: Annotated[Path | None, Option(help="The neutral SMPL model, for published action evaluators.")] = None,
-    behaviours: Annotated[bool | None, Option(help="Run the behaviour checks; by default, for few-step text models.")] = None,
+    statistics: Annotated[
+        Path | None, Option(help="Folder with that evaluator's t2m_mean.npy or kit_mean.npy.")
+    ] = None,
+    smpl: Annotated[
+        Path | None, Option(help="The neutral SMPL model, for published action evaluators.")
+    ] = None,
+    behaviours: Annotated[
+        bool | None, Option(help="Run the behaviour checks; by default, for few-step text models.")
+    ] = None,
     as_json: Annotated[bool, Option("--json", help="Print only the JSON.")] = False,
 ) -> None:
     """Measure a model against real takes."""
@@ -106,7 +149,19 @@ def evaluate(
     from gambol.evaluation.report import print_report
     from gambol.files import write_bytes
 
-    protocol = Protocol(split, repetitions, samples, steps, guidance, evaluator, glove, smpl, behaviours)
+    protocol = Protocol(
+        split,
+        source,
+        repetitions,
+        samples,
+        steps,
+        guidance,
+        evaluator,
+        glove,
+        statistics,
+        smpl,
+        behaviours,
+    )
     results = evaluate(model, dataset, protocol)
     if not as_json:
         print_report(results)

@@ -56,7 +56,10 @@ def sample(
 
 
 def guided(
-    conditional: Denoiser, null: Denoiser, scale: float, when: Callable[[float], bool] = lambda _: True
+    conditional: Denoiser,
+    null: Denoiser,
+    scale: float,
+    when: Callable[[float], bool] = lambda _: True,
 ) -> Denoiser:
     """Classifier-free guidance at the times that `when` accepts."""
 

@@ -3,11 +3,13 @@
 from gambol.errors import GambolError
 from gambol.features.action import ACTION
 from gambol.features.benchmarks import BenchmarkLayout
-from gambol.formats.humanml3d import BENCHMARKS
 from gambol.features.layout import Layout
 from gambol.features.native import NATIVE
+from gambol.formats.humanml3d import BENCHMARKS
 
-LAYOUTS: dict[str, Layout] = {layout.name: layout for layout in (NATIVE, ACTION, *map(BenchmarkLayout, BENCHMARKS))}
+LAYOUTS: dict[str, Layout] = {
+    layout.name: layout for layout in (NATIVE, ACTION, *map(BenchmarkLayout, BENCHMARKS))
+}
 
 
 def layout_named(name: str) -> Layout:

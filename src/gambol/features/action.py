@@ -31,10 +31,14 @@ class ActionLayout(Layout):
     def pack(rotations: Array, translations: Array) -> Array:
         """From (T, 24, 3, 3) local rotations and (T, 3) root positions."""
         rows = to_6d(inverse(rotations)).reshape(len(rotations), -1)
-        return np.concatenate([rows, translations - translations[0], 0 * translations], axis=1, dtype=np.float32)
+        return np.concatenate(
+            [rows, translations - translations[0], 0 * translations], axis=1, dtype=np.float32
+        )
 
     def unpack(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        rows = namespace(features).reshape(features[..., self.slices["rotations"]], (*features.shape[:-1], -1, 6))
+        rows = namespace(features).reshape(
+            features[..., self.slices["rotations"]], (*features.shape[:-1], -1, 6)
+        )
         return inverse(from_6d(rows)), features[..., self.slices["translation"]][..., :3]
 
     def encode(self, clip: Clip) -> Array:
@@ -50,7 +54,10 @@ class ActionLayout(Layout):
         """On our skeleton, in SMPL's order, so that training needs no SMPL."""
         xp, (rotations, translations) = namespace(features), self.unpack(features)
         offsets = xp.asarray(BODY.offsets, device=features.device)
-        posed = BODY.place_joints(BODY.to_world(rotations[..., TO_OUR_ORDER, :, :]), offsets) - offsets[0]
+        posed = (
+            BODY.place_joints(BODY.to_world(rotations[..., TO_OUR_ORDER, :, :]), offsets)
+            - offsets[0]
+        )
         return posed[..., [JOINT[name] for name in SMPL_NAMES], :] + translations[..., None, :]
 
     def crop(self, features: Array) -> Array:

@@ -25,7 +25,9 @@ class Layout(ABC):
 
     @cached_property
     def slices(self) -> dict[str, slice]:
-        ends = np.cumsum([0, *(size * len(joints) for size, joints in self.blocks.values())]).tolist()
+        ends = np.cumsum(
+            [0, *(size * len(joints) for size, joints in self.blocks.values())]
+        ).tolist()
         return {name: slice(*ends[index : index + 2]) for index, name in enumerate(self.blocks)}
 
     @cached_property

@@ -56,13 +56,17 @@ class NativeLayout(Layout):
             rotate(unturn, clip.positions[:, _PLACED] - root[:, None] * np.float32([1, 0, 1])),
             clip.contacts,
         ]
-        return np.concatenate([block.reshape(len(clip), -1) for block in blocks], 1, dtype=np.float32)
+        return np.concatenate(
+            [block.reshape(len(clip), -1) for block in blocks], 1, dtype=np.float32
+        )
 
     @staticmethod
     def root_steps(heading: Array, floor_xz: Array) -> tuple[Array, Array]:
         """The turn and travel blocks for a path; the last frame repeats the step before."""
         step = np.minimum(np.arange(len(heading)), len(heading) - 2)
-        return heading[step + 1] - heading[step], turn_xz(floor_xz[step + 1] - floor_xz[step], -heading[step])
+        return heading[step + 1] - heading[step], turn_xz(
+            floor_xz[step + 1] - floor_xz[step], -heading[step]
+        )
 
     def root_path(self, features: Array) -> tuple[Array, Array]:
         """Heading (T,) and floor position (T, 2): the inverse of `root_steps`."""
@@ -92,14 +96,18 @@ class NativeLayout(Layout):
         root_x = accumulate(cos * step_x + sin * step_z, axis=-2)
         root_z = accumulate(cos * step_z - sin * step_x, axis=-2)
         x, y, z = posed[..., 0], posed[..., 1], posed[..., 2]
-        return xp.stack([root_x + cos * x + sin * z, height + y, root_z + cos * z - sin * x], axis=-1)
+        return xp.stack(
+            [root_x + cos * x + sin * z, height + y, root_z + cos * z - sin * x], axis=-1
+        )
 
     @cached_property
     def _mirror_map(self) -> tuple[Array, Array]:
         sources, signs = [], []
         for name, (size, joints) in self.blocks.items():
             for joint in joints:
-                start = self.slices[name].start + size * joints.index(JOINT[opposite(BODY.names[joint])])
+                start = self.slices[name].start + size * joints.index(
+                    JOINT[opposite(BODY.names[joint])]
+                )
                 sources += range(start, start + size)
                 signs += _MIRROR_SIGNS.get(name, [1])
         return np.array(sources), np.array(signs, np.float32)

@@ -5,5 +5,14 @@ from gambol.formats.reading import parse_clips, parse_rig, read, read_all, read_
 from gambol.formats.writing import check_writable, encode, notebook_view, write
 
 __all__ = [
-    "ReadOptions", "check_writable", "encode", "notebook_view", "parse_clips", "parse_rig", "read", "read_all", "read_rig", "write",
+    "ReadOptions",
+    "check_writable",
+    "encode",
+    "notebook_view",
+    "parse_clips",
+    "parse_rig",
+    "read",
+    "read_all",
+    "read_rig",
+    "write",
 ]

@@ -108,7 +108,9 @@ def parse(text: str) -> Clip:
     count = max(len(values), 1)  # a file with no frames is a rig in its rest pose
     translations = np.tile(skeleton.offsets, (count, 1, 1))
     rotations = np.tile(IDENTITY, (count, len(joints), 1, 1))
-    channels = ((index, channel) for index, joint in enumerate(joints) for channel in joint.channels)
+    channels = (
+        (index, channel) for index, joint in enumerate(joints) for channel in joint.channels
+    )
     for (joint, channel), column in zip(channels, values.T if len(values) else (), strict=False):
         if channel < 3:
             translations[:, joint, channel] = column
@@ -141,7 +143,10 @@ def encode(clip: Clip) -> bytes:
         columns.append(angles[:, joint])
         name = re.sub(r"[\s{}]", "_", skeleton.names[joint]) or f"joint{joint}"
         block = [f"{'JOINT' if joint else 'ROOT'} {name}", "{"]
-        block += ["\t" + offset_line(skeleton.offsets[joint] * bool(joint)), f"\tCHANNELS {channels}"]
+        block += [
+            "\t" + offset_line(skeleton.offsets[joint] * bool(joint)),
+            f"\tCHANNELS {channels}",
+        ]
         children = skeleton.children(joint)
         if not children:
             tip = skeleton.tips.get(joint, skeleton.offsets[joint] / 4)

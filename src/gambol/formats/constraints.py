@@ -18,7 +18,15 @@ MAX_CONSTRAINTS = 10_000
 _KEYS = {
     "root_path": {"frames", "times", "positions_xz", "heading_radians"},
     "effector_target": {"joint", "frames", "times", "positions"},
-    "pose_keyframe": {"frame", "time", "joint_rotations", "root_position", "fill_mode", "file", "file_frame"},
+    "pose_keyframe": {
+        "frame",
+        "time",
+        "joint_rotations",
+        "root_position",
+        "fill_mode",
+        "file",
+        "file_frame",
+    },
 }
 
 
@@ -27,7 +35,11 @@ def _times(entry: dict[str, Any], plural: str, fps: float) -> Array:
     if (frames is None) == (times is None):
         raise GambolError(f"give either frame{plural} or time{plural}")
     shape = (-1,) if plural else ()
-    seconds = finite_array(times, shape, "times") if frames is None else finite_array(frames, shape, "frames") / fps
+    seconds = (
+        finite_array(times, shape, "times")
+        if frames is None
+        else finite_array(frames, shape, "frames") / fps
+    )
     if (seconds < 0).any():
         raise GambolError("frames and times cannot be negative")
     return seconds
@@ -46,7 +58,11 @@ def _path(entry: dict[str, Any], fps: float) -> Path:
     if (np.diff(times) <= 0).any():
         raise GambolError("a path's frames must ascend")
     places = finite_array(entry.get("positions_xz"), (len(times), 2), "positions_xz")
-    return Path(places, times, None if headings is None else finite_array(headings, times.shape, "heading_radians"))
+    return Path(
+        places,
+        times,
+        None if headings is None else finite_array(headings, times.shape, "heading_radians"),
+    )
 
 
 def _joined(first: Path, second: Path) -> Path:
@@ -55,7 +71,11 @@ def _joined(first: Path, second: Path) -> Path:
     times = np.concatenate([np.asarray(early.times), np.asarray(late.times)])
     if (np.diff(times) <= 0).any():
         raise GambolError("it overlaps, and so contradicts, another root_path")
-    both = None if early.headings is None or late.headings is None else np.append(early.headings, late.headings)
+    both = (
+        None
+        if early.headings is None or late.headings is None
+        else np.append(early.headings, late.headings)
+    )
     return Path(np.vstack([early.places_xz, late.places_xz]), times, both)
 
 
@@ -63,7 +83,9 @@ def _pin(entry: dict[str, Any], rig: Humanoid, fps: float) -> Pin:
     joint, times = _joint(entry.get("joint"), rig), _times(entry, "s", fps)
     name = next((name for name in PINNABLE if rig.joints.get(name) == joint), None)
     if name is None:
-        raise GambolError(f"only hands, feet, toes and the hips can be pinned, not {entry['joint']}")
+        raise GambolError(
+            f"only hands, feet, toes and the hips can be pinned, not {entry['joint']}"
+        )
     positions = finite_array(entry.get("positions"), (len(times), 3), "positions")
     if positions[:, 1].min() < -0.02:
         raise GambolError(f"the pin on {name} is under the floor")
@@ -77,24 +99,35 @@ def _file_pose(entry: dict[str, Any], rig: Humanoid, folder: FilePath | None) ->
     if type(frame) is not int or not 0 <= frame < len(take):
         raise GambolError(f"file_frame must be from 0 to {len(take) - 1}")
     if take.skeleton.names == rig.skeleton.names:
-        return Clip(rig.skeleton, take.fps, take.world_rotations, take.translations)[frame : frame + 1]
-    return transfer(to_body(take, Humanoid(take.skeleton, motion=take))[0][frame : frame + 1], OURS, rig)
+        return Clip(rig.skeleton, take.fps, take.world_rotations, take.translations)[
+            frame : frame + 1
+        ]
+    return transfer(
+        to_body(take, Humanoid(take.skeleton, motion=take))[0][frame : frame + 1], OURS, rig
+    )
 
 
 def _listed_pose(entry: dict[str, Any], rig: Humanoid) -> tuple[Clip, Array]:
     listed, fill_mode = entry.get("joint_rotations"), entry.get("fill_mode", "generate")
     if not isinstance(listed, dict) or not listed or fill_mode not in ("generate", "rest"):
-        raise GambolError("a pose needs a file or joint_rotations, and a fill_mode of generate or rest")
+        raise GambolError(
+            "a pose needs a file or joint_rotations, and a fill_mode of generate or rest"
+        )
     skeleton, joints = rig.skeleton, [_joint(name, rig) for name in listed]
     quaternions = finite_array(list(listed.values()), (len(joints), 4), "joint_rotations")
     if not quaternions.any(axis=1).all():
         raise GambolError("a rotation is all zeros; quaternions are (x, y, z, w)")
-    rotations, given = np.tile(IDENTITY, (len(skeleton), 1, 1)), np.full(len(skeleton), fill_mode == "rest")
+    rotations, given = (
+        np.tile(IDENTITY, (len(skeleton), 1, 1)),
+        np.full(len(skeleton), fill_mode == "rest"),
+    )
     rotations[joints], given[joints] = from_quaternions(quaternions), True
     if rig.character:  # its rotations are in its nodes' own axes
         frames = rig.character.rest_frames
         rotations[joints] = frames.above[joints] @ rotations[joints] @ inverse(frames.own[joints])
-    return Clip.from_world(skeleton, 1, skeleton.to_world(rotations[None]), skeleton.offsets[:1]), given
+    return Clip.from_world(
+        skeleton, 1, skeleton.to_world(rotations[None]), skeleton.offsets[:1]
+    ), given
 
 
 def _pose(entry: dict[str, Any], rig: Humanoid, fps: float, folder: FilePath | None) -> KeyPose:
@@ -105,15 +138,27 @@ def _pose(entry: dict[str, Any], rig: Humanoid, fps: float, folder: FilePath | N
     else:
         pose, given = _listed_pose(entry, rig)
     if "root_position" in entry:
-        hips = finite_array(entry["root_position"], (3,), "root_position") + pose.positions[0, rig.hips] - pose.positions[0, 0]
+        hips = (
+            finite_array(entry["root_position"], (3,), "root_position")
+            + pose.positions[0, rig.hips]
+            - pose.positions[0, 0]
+        )
     # Joints above the hips stay at rest in what we generate, so the hips take their rotation.
     rotations, above = pose.rotations[0].copy(), np.flatnonzero(rig.skeleton.lineage[rig.hips])
     rotations[rig.hips], turned = pose.world_rotations[0, rig.hips], given[above].any()
     given[above], given[rig.hips] = False, turned
-    return KeyPose(float(_times(entry, "", fps)), rotations, given, hips, from_file and "root_position" not in entry)
+    return KeyPose(
+        float(_times(entry, "", fps)),
+        rotations,
+        given,
+        hips,
+        from_file and "root_position" not in entry,
+    )
 
 
-def parse_constraints(entries: Any, rig: Humanoid, fps: float, folder: FilePath | None) -> Constraints:
+def parse_constraints(
+    entries: Any, rig: Humanoid, fps: float, folder: FilePath | None
+) -> Constraints:
     """Frames count at `fps`. Pose files are found from `folder`; with None they are refused."""
     entries = entries.get("constraints", [entries]) if isinstance(entries, dict) else entries
     if not isinstance(entries, list | tuple) or len(entries) > MAX_CONSTRAINTS:

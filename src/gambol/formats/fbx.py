@@ -33,7 +33,11 @@ else:
 
 
 def _command() -> list[str]:
-    program = os.environ.get(BLENDER_VARIABLE) or shutil.which("blender") or (find_spec("bpy") and sys.executable)
+    program = (
+        os.environ.get(BLENDER_VARIABLE)
+        or shutil.which("blender")
+        or (find_spec("bpy") and sys.executable)
+    )
     if not program:
         raise GambolError(
             f"FBX needs Blender 4.2 or later: put `blender` on the PATH, set {BLENDER_VARIABLE} "
@@ -51,13 +55,20 @@ def _convert(content: bytes, source_name: str, target_name: str, fps: float) -> 
         source.write_bytes(content)
         try:
             done = subprocess.run(
-                [*_command(), str(source), str(target), str(fps)], capture_output=True, timeout=_TIMEOUT_S, errors="replace"
+                [*_command(), str(source), str(target), str(fps)],
+                capture_output=True,
+                timeout=_TIMEOUT_S,
+                errors="replace",
             )
         except subprocess.TimeoutExpired:
             raise GambolError(f"Blender did not finish within {_TIMEOUT_S} s") from None
         if not target.exists():
-            reasons = [line for line in done.stderr.splitlines() if "Error" in line] or ["no reason given"]
-            raise GambolError(f"Blender could not convert it: {reasons[-1].replace(str(source), 'the file')}")
+            reasons = [line for line in done.stderr.splitlines() if "Error" in line] or [
+                "no reason given"
+            ]
+            raise GambolError(
+                f"Blender could not convert it: {reasons[-1].replace(str(source), 'the file')}"
+            )
         return target.read_bytes()
 
 

@@ -6,7 +6,20 @@ import numpy as np
 
 from gambol.arrays import Array, Tensor, namespace
 from gambol.formats.joint_arrays import KIT_METRES_PER_UNIT, KIT_NAMES, SMPL_NAMES, SMPL_PARENTS
-from gambol.motion.rotations import IDENTITY, X, Y, Z, between, cross, inverse, length, rotate, to_6d, to_quaternions, unit
+from gambol.motion.rotations import (
+    IDENTITY,
+    X,
+    Y,
+    Z,
+    between,
+    cross,
+    inverse,
+    length,
+    rotate,
+    to_6d,
+    to_quaternions,
+    unit,
+)
 from gambol.motion.signals import accumulate, smooth
 
 _FLOOR = np.array([1, 0, 1])
@@ -65,13 +78,19 @@ def canonical(positions: Array, benchmark: Benchmark) -> Array:
     """On the benchmark's bone lengths and floor, starting at the origin and facing +Z."""
     p, parents = positions.astype(np.float64), list(benchmark.parents)
     if benchmark.bone_lengths:
-        bones, lengths, legs = p - p[:, parents], np.array([0, *benchmark.bone_lengths]), list(benchmark.leg_bones)
+        bones, lengths, legs = (
+            p - p[:, parents],
+            np.array([0, *benchmark.bone_lengths]),
+            list(benchmark.leg_bones),
+        )
         p[:, 0] *= lengths[legs].sum() / length(bones[0, legs]).sum()
         for joint, parent in enumerate(parents[1:], 1):
             p[:, joint] = p[:, parent] + unit(bones[:, joint]) * lengths[joint]
     p -= p[0, 0] * _FLOOR + p[..., 1].min() * Y
     right_hip, left_hip, right_shoulder, left_shoulder = p[0, list(benchmark.across)]
-    aligned: Array = rotate(between(cross(Y, right_hip - left_hip + right_shoulder - left_shoulder), Z), p)
+    aligned: Array = rotate(
+        between(cross(Y, right_hip - left_hip + right_shoulder - left_shoulder), Z), p
+    )
     return aligned
 
 
@@ -79,14 +98,20 @@ def encode(positions: Array, benchmark: Benchmark) -> Array:
     """(T, J, 3) positions in the benchmark's unit to (T - 1, D) rows, quirks included."""
     p, parents = canonical(positions, benchmark), list(benchmark.parents)
     right_hip, left_hip, right_shoulder, left_shoulder = p[:, list(benchmark.across)].swapaxes(0, 1)
-    across = unit(left_hip - right_hip + right_shoulder - left_shoulder)  # swapped hips, as published
+    across = unit(
+        left_hip - right_hip + right_shoulder - left_shoulder
+    )  # swapped hips, as published
     unturn = between(smooth(cross(Y, across), 20, reach_sigmas=4), Z)
     unturn[0] = IDENTITY
 
     # Each rotation aims the bone that ends at its joint, from an axis, with no twist.
-    aims = between(np.array([_AXES[axis] for axis in benchmark.axes[1:]]), (p - p[:, parents])[:, 1:])
+    aims = between(
+        np.array([_AXES[axis] for axis in benchmark.axes[1:]]), (p - p[:, parents])[:, 1:]
+    )
     aims = np.concatenate([unturn[:, None], aims], axis=1)
-    above = [0 if joint in benchmark.chain_starts else parent for joint, parent in enumerate(parents)]
+    above = [
+        0 if joint in benchmark.chain_starts else parent for joint, parent in enumerate(parents)
+    ]
     # The published quaternions all have w >= 0, so the turn changes sign as the heading passes 180°.
     _, y, _, w = to_quaternions(unturn).T
     steps = np.diff(p, axis=0)
@@ -99,7 +124,9 @@ def encode(positions: Array, benchmark: Benchmark) -> Array:
         rotate(unturn[:-1, None], steps),
         np.square(steps[:, benchmark.contact_joints]).sum(axis=-1) < benchmark.contact_threshold,
     ]
-    return np.concatenate([block.reshape(len(steps), -1) for block in blocks], axis=1, dtype=np.float32)
+    return np.concatenate(
+        [block.reshape(len(steps), -1) for block in blocks], axis=1, dtype=np.float32
+    )
 
 
 def decode(features: Tensor, benchmark: Benchmark) -> Tensor:

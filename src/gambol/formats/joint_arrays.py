@@ -12,7 +12,11 @@ from gambol.motion.retarget import transfer
 
 
 def _paired(*parts: str) -> tuple[str, ...]:
-    return tuple(name for part in parts for name in ((part,) if part in JOINT else ("Left" + part, "Right" + part)))
+    return tuple(
+        name
+        for part in parts
+        for name in ((part,) if part in JOINT else ("Left" + part, "Right" + part))
+    )
 
 
 # HumanML3D's joints are the first 22 of SMPL's 24.
@@ -24,7 +28,11 @@ TO_OUR_ORDER = [SMPL_NAMES.index(name) for name in BODY.names]
 KIT_NAMES = (
     *("Hips", "Spine", "Spine2", "Neck", "Head"),
     *(side + part for side in ("Right", "Left") for part in ("Arm", "ForeArm", "Hand")),
-    *(side + part for side in ("Right", "Left") for part in ("UpLeg", "Leg", "Foot", "ToeBase", "ToeEnd")),
+    *(
+        side + part
+        for side in ("Right", "Left")
+        for part in ("UpLeg", "Leg", "Foot", "ToeBase", "ToeEnd")
+    ),
 )
 KIT_METRES_PER_UNIT = 0.001
 
@@ -49,14 +57,14 @@ def clip_from_positions(positions: Array, fps: float) -> Clip:
     return fit_clip(np.stack([at[name] for name in BODY.names], axis=1), fps)
 
 
-def with_our_joints(clip: Clip) -> Clip:
-    """The clip itself if its joints are ours; otherwise, its motion on our skeleton."""
-    if set(BODY.names) <= set(clip.skeleton.names):
-        return clip
-    return transfer(clip, Humanoid(clip.skeleton, motion=clip), OURS)
+def has_our_joints(clip: Clip) -> bool:
+    return set(BODY.names) <= set(clip.skeleton.names)
 
 
 def joint_positions(clip: Clip, names: tuple[str, ...] = SMPL_NAMES) -> Array:
-    """(T, J, 3) in metres."""
-    clip = with_our_joints(clip)
-    return clip.positions[:, [clip.skeleton.names.index(name.replace("ToeEnd", "ToeBase")) for name in names]]
+    """(T, J, 3) in metres; a skeleton without all our joints is replaced by ours."""
+    if not has_our_joints(clip):
+        clip = transfer(clip, Humanoid(clip.skeleton, motion=clip), OURS)
+    return clip.positions[
+        :, [clip.skeleton.names.index(name.replace("ToeEnd", "ToeBase")) for name in names]
+    ]

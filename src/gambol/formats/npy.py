@@ -22,11 +22,18 @@ def _clip(array: Any, fps: float | None) -> Clip:
         if array.shape[1:] == (benchmark.width,):
             if not np.isfinite(array).all():
                 raise GambolError("the features hold NaN")
-            if array[:, 3].min() < -0.2 / benchmark.metres_per_unit or abs(array[:, -4:] - 0.5).mean() > 0.8:
-                raise GambolError("the features look normalised; multiply by Std and add Mean first")
+            if (
+                array[:, 3].min() < -0.2 / benchmark.metres_per_unit
+                or abs(array[:, -4:] - 0.5).mean() > 0.8
+            ):
+                raise GambolError(
+                    "the features look normalised; multiply by Std and add Mean first"
+                )
             array = humanml3d.decode(array, benchmark)
     if array.ndim != 3 or array.shape[1] not in _JOINT_COUNTS or array.shape[2] != 3:
-        raise GambolError(f"the shape {array.shape} is neither (T, 263 or 251) features nor (T, 21, 22 or 24, 3) positions")
+        raise GambolError(
+            f"the shape {array.shape} is neither (T, 263 or 251) features nor (T, 21, 22 or 24, 3) positions"
+        )
     fps = fps or (humanml3d.KIT if array.shape[1] == len(KIT_NAMES) else humanml3d.HUMANML3D).fps
     check_size(len(array), array.shape[1], fps)
     return clip_from_positions(array, fps)
@@ -44,7 +51,9 @@ def parse(content: bytes, fps: float | None) -> list[Clip]:
             for motion, text, frames in rows
         ]
     widths = [benchmark.width for benchmark in humanml3d.BENCHMARKS]
-    batched = isinstance(loaded, np.ndarray) and (loaded.ndim == 4 or (loaded.ndim == 3 and loaded.shape[2] in widths))
+    batched = isinstance(loaded, np.ndarray) and (
+        loaded.ndim == 4 or (loaded.ndim == 3 and loaded.shape[2] in widths)
+    )
     return [_clip(array, fps) for array in (loaded if batched and len(loaded) else [loaded])]
 
 

@@ -2,6 +2,7 @@
 
 import io
 import pickle
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,9 @@ class _ArraysOnly(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         module = module.replace("numpy.core", "numpy._core")
         if name not in _ALLOWED.get(module, ()):
-            raise GambolError(f"it asks to load {module}.{name}; only arrays and plain data are allowed")
+            raise GambolError(
+                f"it asks to load {module}.{name}; only arrays and plain data are allowed"
+            )
         return super().find_class(module, name)
 
 
@@ -34,15 +37,29 @@ def unpickle(stream: io.BufferedIOBase) -> Any:
         raise GambolError(f"not a readable pickle ({type(error).__name__})") from None
 
 
+def load_pickle(path: Path) -> Any:
+    try:
+        with path.open("rb") as stream:
+            return unpickle(stream)
+    except GambolError as error:
+        raise GambolError(f"{path}: {error}") from None
+
+
 def load_npy(content: bytes) -> Any:
     """An array, or the object inside a pickled one."""
     stream = io.BytesIO(content)
     try:
         major, _ = np.lib.format.read_magic(stream)
-        read_header = np.lib.format.read_array_header_1_0 if major == 1 else np.lib.format.read_array_header_2_0
+        read_header = (
+            np.lib.format.read_array_header_1_0
+            if major == 1
+            else np.lib.format.read_array_header_2_0
+        )
         shape, fortran_order, kind = read_header(stream)
         if not kind.hasobject:  # read in place, so that a false shape allocates nothing
-            return np.ndarray(shape, kind, content, stream.tell(), order="F" if fortran_order else "C")
+            return np.ndarray(
+                shape, kind, content, stream.tell(), order="F" if fortran_order else "C"
+            )
     except Exception:  # the header is parsed as a Python literal, which fails in many ways
         raise GambolError("not a NumPy file, or cut short") from None
     loaded = unpickle(stream)

@@ -22,7 +22,17 @@ from gambol.motion.humanoid import Humanoid
 MAX_FILE_BYTES = 2**30
 _SCENES = (".glb", ".gltf", ".fbx")
 READABLE = (".bvh", *_SCENES, ".npy", ".npz")
-_DAMAGE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError, EOFError, struct.error, zlib.error)
+_DAMAGE = (
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    ArithmeticError,
+    RecursionError,
+    EOFError,
+    struct.error,
+    zlib.error,
+)
 
 
 @contextmanager
@@ -49,7 +59,9 @@ def _content(path: Path) -> bytes:
 
 
 def _character(content: bytes, suffix: str, folder: Path | None) -> Character:
-    return character_of(document.parse(fbx.to_glb(content) if suffix == ".fbx" else content, folder))
+    return character_of(
+        document.parse(fbx.to_glb(content) if suffix == ".fbx" else content, folder)
+    )
 
 
 def _scene_clips(character: Character, wanted: str | None) -> list[Clip]:
@@ -63,7 +75,9 @@ def _scene_clips(character: Character, wanted: str | None) -> list[Clip]:
     raise GambolError(f"it has no animation {wanted!r}, only {', '.join(names)}")
 
 
-def parse_clips(content: bytes, name: str, options: ReadOptions | None = None, folder: Path | None = None) -> list[Clip]:
+def parse_clips(
+    content: bytes, name: str, options: ReadOptions | None = None, folder: Path | None = None
+) -> list[Clip]:
     """Every motion in a file's bytes. `folder` is where a .gltf's other files may be."""
     suffix, options = Path(name).suffix.lower(), options or ReadOptions()
     with _blaming(name):
@@ -75,9 +89,17 @@ def parse_clips(content: bytes, name: str, options: ReadOptions | None = None, f
             clips = _scene_clips(_character(content, suffix, folder), options.animation)
         elif suffix == ".npy":
             clips = npy.parse(content, options.fps)
-            clips = [units.standardise(c, replace(options, unit="m")) for c in clips] if options.up else clips
+            clips = (
+                [units.standardise(c, replace(options, unit="m")) for c in clips]
+                if options.up
+                else clips
+            )
         elif suffix == ".npz":
-            clips = [units.standardise(smpl.parse(content, options.fps), replace(options, unit="m", bones=None))]
+            clips = [
+                units.standardise(
+                    smpl.parse(content, options.fps), replace(options, unit="m", bones=None)
+                )
+            ]
         else:
             raise GambolError(f"cannot read this kind of file; use {', '.join(READABLE)}")
         clips = clips if options.fps is None else [replace(clip, fps=options.fps) for clip in clips]
@@ -100,7 +122,9 @@ def read(path: PathLike, options: ReadOptions | None = None) -> Clip:
     return clips[0]
 
 
-def parse_rig(content: bytes, name: str, options: ReadOptions | None = None, folder: Path | None = None) -> Humanoid:
+def parse_rig(
+    content: bytes, name: str, options: ReadOptions | None = None, folder: Path | None = None
+) -> Humanoid:
     suffix, options = Path(name).suffix.lower(), options or ReadOptions()
     if suffix in _SCENES:
         with _blaming(name):

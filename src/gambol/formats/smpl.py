@@ -28,7 +28,11 @@ def clip_from_rotations(rotations: Array, pelvis: Array, fps: float) -> Clip:
 
 def smpl_rotations(clip: Clip) -> tuple[Array, Array]:
     """(T, 24, 3, 3) local rotations, and the pelvis's positions."""
-    ours = clip if clip.skeleton is BODY else transfer(clip, Humanoid(clip.skeleton, motion=clip), OURS)
+    ours = (
+        clip
+        if clip.skeleton is BODY
+        else transfer(clip, Humanoid(clip.skeleton, motion=clip), OURS)
+    )
     rotations = np.tile(IDENTITY, (len(clip), len(SMPL_PARENTS), 1, 1))
     rotations[:, TO_OUR_ORDER] = ours.rotations
     return rotations, ours.positions[:, 0]
@@ -47,22 +51,41 @@ def read_npz(content: bytes, wanted: tuple[str, ...]) -> dict[str, Array]:
 
 def parse(content: bytes, fps: float | None) -> Clip:
     """AMASS's keys (`poses`, `trans`), or SMPL's own arguments (`global_orient`, `body_pose`)."""
-    arrays = read_npz(content, ("poses", "trans", "transl", "global_orient", "body_pose", *_RATE_KEYS))
+    arrays = read_npz(
+        content, ("poses", "trans", "transl", "global_orient", "body_pose", *_RATE_KEYS)
+    )
     parts = ["poses"] if "poses" in arrays else ["global_orient", "body_pose"]
     if not set(parts) <= set(arrays):
-        raise GambolError("not SMPL poses: it has neither `poses` nor `global_orient` and `body_pose`")
-    poses = np.concatenate([arrays[part].reshape(len(arrays[part]), -1, 3) for part in parts], axis=1)
+        raise GambolError(
+            "not SMPL poses: it has neither `poses` nor `global_orient` and `body_pose`"
+        )
+    poses = np.concatenate(
+        [arrays[part].reshape(len(arrays[part]), -1, 3) for part in parts], axis=1
+    )
     travel = arrays.get("trans", arrays.get("transl", np.zeros((len(poses), 3))))
-    if poses.shape[1] < len(BODY) or not len(poses) or not (np.isfinite(poses).all() and np.isfinite(travel).all()):
+    if (
+        poses.shape[1] < len(BODY)
+        or not len(poses)
+        or not (np.isfinite(poses).all() and np.isfinite(travel).all())
+    ):
         raise GambolError("the poses are empty, hold NaN, or have fewer than 22 joints")
     rates = [fps] if fps else [float(arrays[key].item()) for key in _RATE_KEYS if key in arrays]
     if not rates:
         raise GambolError("it gives no frame rate; give --source-fps")
-    return clip_from_rotations(from_rotation_vectors(poses[:, : len(BODY)]), travel + _PELVIS_M, rates[0])
+    return clip_from_rotations(
+        from_rotation_vectors(poses[:, : len(BODY)]), travel + _PELVIS_M, rates[0]
+    )
 
 
 def encode(clip: Clip) -> bytes:
     rotations, pelvis = smpl_rotations(clip)
     poses, stream = to_rotation_vectors(rotations).reshape(len(clip), -1), io.BytesIO()
-    np.savez(stream, poses=poses, trans=pelvis - _PELVIS_M, mocap_framerate=clip.fps, betas=np.zeros(10), gender="neutral")
+    np.savez(
+        stream,
+        poses=poses,
+        trans=pelvis - _PELVIS_M,
+        mocap_framerate=clip.fps,
+        betas=np.zeros(10),
+        gender="neutral",
+    )
     return stream.getvalue()

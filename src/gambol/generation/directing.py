@@ -46,7 +46,9 @@ class Direction:
 
 def check_seconds(seconds: float) -> None:
     if not MIN_SECONDS <= seconds <= MAX_SECONDS:
-        raise GambolError(f"the duration must be from {MIN_SECONDS} to {MAX_SECONDS} seconds, not {seconds:g}")
+        raise GambolError(
+            f"the duration must be from {MIN_SECONDS} to {MAX_SECONDS} seconds, not {seconds:g}"
+        )
 
 
 def _frame_count(direction: Direction) -> int:
@@ -58,33 +60,51 @@ def _frame_count(direction: Direction) -> int:
     check_size(total * direction.fps, len((direction.rig or OURS).skeleton), direction.fps)
     count = max(round(total * direction.fps), 2)
     if direction.constraints.last_time * direction.fps > count + 0.01:
-        raise GambolError(f"a constraint at {direction.constraints.last_time:.2f} s is after the clip's end at {total:g} s")
+        raise GambolError(
+            f"a constraint at {direction.constraints.last_time:.2f} s is after the clip's end at {total:g} s"
+        )
     return count
 
 
 def _segments(direction: Direction, frames: int) -> list[Segment]:
     """The timeline, stretched to `frames` of the model's."""
-    edges = np.rint(np.cumsum([0, *direction.seconds]) * (frames / sum(direction.seconds))).astype(int).tolist()
+    edges = (
+        np.rint(np.cumsum([0, *direction.seconds]) * (frames / sum(direction.seconds)))
+        .astype(int)
+        .tolist()
+    )
     spans = zip(direction.conditions, pairwise(edges), direction.seeds, strict=True)
-    return [Segment(condition, stop - start, seed) for condition, (start, stop), seed in spans if stop > start]
+    return [
+        Segment(condition, stop - start, seed)
+        for condition, (start, stop), seed in spans
+        if stop > start
+    ]
 
 
-def _hints(sampler: Sampler, draft: Clip, bent: Clip, rig: Humanoid, constraints: Constraints, frames: int) -> Known:
+def _hints(
+    sampler: Sampler, draft: Clip, bent: Clip, rig: Humanoid, constraints: Constraints, frames: int
+) -> Known:
     layout = sampler.layout
     values = encode_from(layout, bent[np.minimum(np.arange(frames), len(bent) - 1)], rig)
     mask = np.zeros(values.shape, bool)
-    detour = abs(bent.positions[:, rig.hips, ::2] - draft.positions[: len(bent), rig.hips, ::2]).max()
+    detour = abs(
+        bent.positions[:, rig.hips, ::2] - draft.positions[: len(bent), rig.hips, ::2]
+    ).max()
     if constraints.path or detour > _NOTICEABLE_DETOUR_M * rig.scale:
         give_path(layout, values, mask, slice(None))
     for pose in constraints.poses:
-        mask[frames_at(pose.time, layout.fps, frames)] |= layout.channels("height", "rotations", "positions")
+        mask[frames_at(pose.time, layout.fps, frames)] |= layout.channels(
+            "height", "rotations", "positions"
+        )
     for pin in constraints.pins:
         channels = layout.channels("positions", "height", joints=[pin.joint])
         mask[frames_at(pin.times, layout.fps, frames)] |= channels
     return Known(values, mask)
 
 
-def _constrained(sampler: Sampler, direction: Direction, features: Array, count: int) -> tuple[Array, Route | None]:
+def _constrained(
+    sampler: Sampler, direction: Direction, features: Array, count: int
+) -> tuple[Array, Route | None]:
     layout, constraints = sampler.layout, direction.constraints
     frames = _model_frames(sampler, direction, count)
     draft, rig = decode_onto(layout, features, layout.fps, direction.rig)
@@ -95,7 +115,9 @@ def _constrained(sampler: Sampler, direction: Direction, features: Array, count:
         draft = draft[np.linspace(0, len(draft) - 1, frames).astype(np.intp)]
         bent = route.impose(draft, rig)
     bent = posing.meet_poses(posing.approach(bent, rig, constraints), rig, constraints.poses)
-    known = _hints(sampler, draft, posing.meet_pins(bent, rig, constraints.pins), rig, constraints, frames)
+    known = _hints(
+        sampler, draft, posing.meet_pins(bent, rig, constraints.pins), rig, constraints, frames
+    )
     return fill(sampler, _segments(direction, frames), known), route
 
 
@@ -114,16 +136,25 @@ def direct(sampler: Sampler, direction: Direction) -> tuple[Clip, Humanoid]:
         check_speed(path, sum(direction.seconds), direction.rig or OURS)
     if direction.loop and not constraints:
         period = frames - looping.OVERLAP_FRAMES
-        features = looping.best_cycle(sampler, fill(sampler, _segments(direction, looping.draft_frames(period))), period)
+        features = looping.best_cycle(
+            sampler, fill(sampler, _segments(direction, looping.draft_frames(period))), period
+        )
     else:
         features = fill(sampler, _segments(direction, frames))
     if path and not direction.seconds_are_fixed:
         if path.times is None:
-            needed = max(seconds_for(path, *decode_onto(layout, features, layout.fps, direction.rig)), constraints.last_time)
-            direction = replace(direction, seconds=[s * needed / sum(direction.seconds) for s in direction.seconds])
+            needed = max(
+                seconds_for(path, *decode_onto(layout, features, layout.fps, direction.rig)),
+                constraints.last_time,
+            )
+            direction = replace(
+                direction, seconds=[s * needed / sum(direction.seconds) for s in direction.seconds]
+            )
             count = _frame_count(direction)
         check_speed(path, sum(direction.seconds), direction.rig or OURS)
-    features, route = _constrained(sampler, direction, features, count) if constraints else (features, None)
+    features, route = (
+        _constrained(sampler, direction, features, count) if constraints else (features, None)
+    )
 
     fps = direction.fps
     if direction.loop:  # the cycle is played over exactly the time asked for
@@ -131,21 +162,35 @@ def direct(sampler: Sampler, direction: Direction) -> tuple[Clip, Humanoid]:
         fps = layout.fps * (count - 1) / (len(features) - looping.OVERLAP_FRAMES)
     clip, rig = decode_onto(layout, features, fps, direction.rig)
     length = count + 1 if direction.loop else count
-    clip = replace(clip[:length] if len(clip) >= length else clip[np.minimum(np.arange(length), len(clip) - 1)], fps=direction.fps)
+    clip = replace(
+        clip[:length]
+        if len(clip) >= length
+        else clip[np.minimum(np.arange(length), len(clip) - 1)],
+        fps=direction.fps,
+    )
     return _finish(clip, rig, direction, route, count), rig
 
 
-def _finish(clip: Clip, rig: Humanoid, direction: Direction, route: Route | None, count: int) -> Clip:
+def _finish(
+    clip: Clip, rig: Humanoid, direction: Direction, route: Route | None, count: int
+) -> Clip:
     constraints, period, turn = direction.constraints, count - 1, 0.0
     if route:
         clip = route.impose(clip, rig, _ROUTE_SLACK_S)
         turn = float(route.headings[-1] - route.headings[0])
     if direction.loop:
-        clip = cycles.close(clip if route else cycles.straighten(clip, rig, period), rig, period, turn)
+        clip = cycles.close(
+            clip if route else cycles.straighten(clip, rig, period), rig, period, turn
+        )
     if constraints:
         clip = posing.meet_poses(posing.approach(clip, rig, constraints), rig, constraints.poses)
     if not direction.raw:
-        clip = plant_feet(clip, rig, kept=posing.posed_frames(constraints.poses, clip), solve_travel=not constraints)
+        clip = plant_feet(
+            clip,
+            rig,
+            kept=posing.posed_frames(constraints.poses, clip),
+            solve_travel=not constraints,
+        )
     clip = posing.meet_pins(clip, rig, constraints.pins)
     if direction.loop:
         clip = cycles.close(clip, rig, period, turn)[:count]

@@ -49,7 +49,9 @@ def _new_features(sampler: Sampler, excerpt: Clip, rig: Humanoid, kept: Array, e
     at_kept = np.interp(frames, np.arange(len(kept)), kept) == 1
     rows = at_kept & np.append(at_kept[1:], True)
     values = encode_from(layout, original, rig)
-    mask = rows[:, None] | (~layout.channels(joints=edit.part) if edit.part else np.zeros(layout.width, bool))
+    mask = rows[:, None] | (
+        ~layout.channels(joints=edit.part) if edit.part else np.zeros(layout.width, bool)
+    )
     segments = [Segment(edit.condition, len(values), edit.seed)]
     features = fill(sampler, segments, Known(values, mask))
     if not (kept[0] and kept[-1]) or (edit.part and "Hips" not in edit.part):
@@ -93,7 +95,11 @@ def apply_edit(sampler: Sampler, clip: Clip, rig: Humanoid, edit: Edit) -> Clip:
     kept = (frames < edit.start) | (frames >= edit.stop)
     excerpt = whole[first:last]
     # The floor is judged nearby, so that an edit on a platform stays on the platform.
-    floor = 0.0 if clip.contacts is not None else floor_height(clip[max(first - 2 * context, 0) : last + 2 * context], rig)
+    floor = (
+        0.0
+        if clip.contacts is not None
+        else floor_height(clip[max(first - 2 * context, 0) : last + 2 * context], rig)
+    )
     excerpt = excerpt.shifted(-floor * Y)
     if excerpt.contacts is None:
         excerpt = replace(excerpt, contacts=detect_contacts(excerpt, rig))

@@ -16,7 +16,9 @@ from gambol.motion.signals import smooth
 _PATH_SMOOTHING_S = 0.2
 
 
-def decode_onto(layout: Layout, features: Array, fps: float, rig: Humanoid | None, base: Clip | None = None) -> tuple[Clip, Humanoid]:
+def decode_onto(
+    layout: Layout, features: Array, fps: float, rig: Humanoid | None, base: Clip | None = None
+) -> tuple[Clip, Humanoid]:
     """The features as a clip on the rig, or without one on the skeleton that they decode to."""
     clip = layout.decode(features, fps)
     own = OURS if clip.skeleton is BODY else Humanoid(clip.skeleton)

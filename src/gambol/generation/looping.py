@@ -15,7 +15,9 @@ _MENDED_FRAMES = 24
 
 def draft_frames(period: int) -> int:
     """How long a draft must be for `best_cycle` to have a choice."""
-    return round(period * (1 + _MAX_RETIMING)) + min(period // 4, _MAX_SKIPPED_FRAMES) + OVERLAP_FRAMES
+    return (
+        round(period * (1 + _MAX_RETIMING)) + min(period // 4, _MAX_SKIPPED_FRAMES) + OVERLAP_FRAMES
+    )
 
 
 def _descriptors(sampler: Sampler, features: Array) -> Array:
@@ -29,7 +31,9 @@ def best_cycle(sampler: Sampler, draft: Array, period: int) -> Array:
     descriptors = _descriptors(sampler, draft)
     starts = descriptors[: min(period // 4, _MAX_SKIPPED_FRAMES) + 1]
     ends = descriptors[: len(draft) - OVERLAP_FRAMES + 1]
-    squares = np.square(starts).sum(axis=1)[:, None] + np.square(ends).sum(axis=1) - 2 * starts @ ends.T
+    squares = (
+        np.square(starts).sum(axis=1)[:, None] + np.square(ends).sum(axis=1) - 2 * starts @ ends.T
+    )
     retiming = abs((np.arange(len(ends)) - np.arange(len(starts))[:, None]) / period - 1)
     costs = np.where(retiming <= _MAX_RETIMING, squares + 0.1 * retiming, np.inf)
     start, end = np.unravel_index(costs.argmin(), costs.shape)
@@ -43,9 +47,14 @@ def mend_seam(sampler: Sampler, cycle: Array, seed: int) -> Array:
     if np.linalg.norm(descriptors[0] - descriptors[period]) < _GOOD_MISMATCH:
         return cycle
     gap = min(_MENDED_FRAMES, period // 2)
-    first, moving = max(period - gap - 2 * OVERLAP_FRAMES, 0), sampler.layout.channels("translation")
+    first, moving = (
+        max(period - gap - 2 * OVERLAP_FRAMES, 0),
+        sampler.layout.channels("translation"),
+    )
     values = cycle[first:].copy()
     values[-OVERLAP_FRAMES:] = np.where(moving, values[-OVERLAP_FRAMES:], cycle[:OVERLAP_FRAMES])
     mask = np.ones(values.shape, bool)
     mask[period - gap - first : period - first] = False
-    return np.concatenate([cycle[:first], fill(sampler, [Segment(None, len(values), seed)], Known(values, mask))])
+    return np.concatenate(
+        [cycle[:first], fill(sampler, [Segment(None, len(values), seed)], Known(values, mask))]
+    )

@@ -1,7 +1,7 @@
 """Samples one window of features from a model's ONNX graphs."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -26,6 +26,12 @@ class Known(NamedTuple):
     mask: Array  # (T, D) bool
 
 
+class Backend(Protocol):
+    def denoiser(
+        self, condition: Encoded, known: Array, frame_mask: Array
+    ) -> sampling.Denoiser: ...
+
+
 class OnnxNetwork:
     def __init__(self, model: ModelFile) -> None:
         graphs = model.graphs
@@ -35,10 +41,14 @@ class OnnxNetwork:
             graphs = export_graphs(model)
         self._sessions = {name: open_session(graph) for name, graph in graphs.items()}
         # The exporter drops the inputs that a network does not read.
-        self._inputs = {name: [i.name for i in session.get_inputs()] for name, session in self._sessions.items()}
+        self._inputs = {
+            name: [i.name for i in session.get_inputs()] for name, session in self._sessions.items()
+        }
 
     def _run(self, graph: str, **inputs: Array) -> list[Array]:
-        outputs: list[Array] = self._sessions[graph].run(None, {name: inputs[name] for name in self._inputs[graph]})
+        outputs: list[Array] = self._sessions[graph].run(
+            None, {name: inputs[name] for name in self._inputs[graph]}
+        )
         return outputs
 
     def denoiser(self, condition: Encoded, known: Array, frame_mask: Array) -> sampling.Denoiser:
@@ -47,9 +57,15 @@ class OnnxNetwork:
 
         def denoise(noisy: Array, time: float) -> Array:
             if not fixed:
-                memory, summary = self._run("embed", vectors=condition.vectors[None], ids=condition.ids[None])
-                fixed.update(memory=memory, summary=summary, known=known[None], frame_mask=frame_mask[None])
-            clean: Array = self._run("denoise", noisy=noisy[None], time=np.array([time], np.float32), **fixed)[0][0]
+                memory, summary = self._run(
+                    "embed", vectors=condition.vectors[None], ids=condition.ids[None]
+                )
+                fixed.update(
+                    memory=memory, summary=summary, known=known[None], frame_mask=frame_mask[None]
+                )
+            clean: Array = self._run(
+                "denoise", noisy=noisy[None], time=np.array([time], np.float32), **fixed
+            )[0][0]
             return clean
 
         return denoise
@@ -73,7 +89,7 @@ class Sampler:
     """A model together with the settings of one request."""
 
     model: ModelFile
-    network: OnnxNetwork
+    network: Backend
     steps: int | None = None
     guidance: float | None = None
 
@@ -85,8 +101,12 @@ class Sampler:
             raise GambolError(reason)
         self.layout, self._process = layout_named(method.features), process_of(method)
         steps = method.steps if self.steps is None else self.steps
-        self._grid = self._process.grid(steps) if method.student == "no" else self._process.student_grid(steps)
-        self._guided_times = self._grid[: max(1, round(steps * method.guided_share))].tolist()
+        self._grid = (
+            self._process.grid(steps)
+            if method.student == "no"
+            else self._process.student_grid(steps)
+        )
+        self._guided_times = self._grid[: method.guided_steps(steps)].tolist()
         self._scale = method.guidance if self.guidance is None else self.guidance
         if method.student == "folded" or not method.can_be_guided:
             self._scale = 1
@@ -99,7 +119,13 @@ class Sampler:
         frames = max(frames, _SHORTEST_WINDOW_FRAMES) if method.takes_masks else frames
         return -(-frames // method.frames_per_token) * method.frames_per_token
 
-    def sample(self, condition: Encoded | None, frames: int, rng: np.random.Generator, known: Known | None = None) -> Array:
+    def sample(
+        self,
+        condition: Encoded | None,
+        frames: int,
+        rng: np.random.Generator,
+        known: Known | None = None,
+    ) -> Array:
         """(frames, D) features. A mask-trained model's known values are its own copy of them."""
         method, model = self.method, self.model
         shape = (self._padded_frames(frames), self.layout.width)
@@ -109,10 +135,14 @@ class Sampler:
         denoise = null = self.network.denoiser(self.null, mask, frame_mask)
         if condition is not None:
             conditional = self.network.denoiser(condition, mask, frame_mask)
-            denoise = sampling.guided(conditional, null, self._scale, self._guided_times.__contains__)
+            denoise = sampling.guided(
+                conditional, null, self._scale, self._guided_times.__contains__
+            )
         if known is not None:
             values = ((known.values[rows] - model.mean) / model.deviation).astype(np.float32)
-            denoise = (sampling.informed if method.takes_masks else sampling.overwriting)(denoise, values, mask)
+            denoise = (sampling.informed if method.takes_masks else sampling.overwriting)(
+                denoise, values, mask
+            )
         motion = sampling.sample(
             denoise,
             self._process,

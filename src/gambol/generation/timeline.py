@@ -31,7 +31,9 @@ def fill(sampler: Sampler, segments: Sequence[Segment], known: Known | None = No
     for index, (condition, frames, seed) in enumerate(segments):
         rng = np.random.default_rng([seed, index])
         windows = 1 if frames + min(start, lead) <= longest else -(-frames // (longest - lead))
-        for first, stop in pairwise(start + frames * step // windows for step in range(windows + 1)):
+        for first, stop in pairwise(
+            start + frames * step // windows for step in range(windows + 1)
+        ):
             if known is None and not first:
                 features[:stop] = sampler.sample(condition, stop, rng)
                 continue
@@ -41,6 +43,8 @@ def fill(sampler: Sampler, segments: Sequence[Segment], known: Known | None = No
             mask[: first - window.start] = True
             sampled = sampler.sample(condition, len(values), rng, Known(values, mask))
             sampled += spread(values - sampled, mask.all(axis=1), layout.fps, _SEAM_FADE_S)
-            features[first:stop] = (sampled + (features[window.start] - values[0]))[first - window.start :]
+            features[first:stop] = (sampled + (features[window.start] - values[0]))[
+                first - window.start :
+            ]
         start += frames
     return features

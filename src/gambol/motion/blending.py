@@ -45,12 +45,16 @@ def meet_rotations(clip: Clip, targets: Array, known: Array) -> Clip:
     # Near half a turn, neighbours may go round opposite ways, which would look like great speed.
     for row in np.flatnonzero((np.square(np.diff(turns, axis=0)).sum(axis=-1) > 16).any(axis=1)):
         flipped = np.square(turns[row + 1] - turns[row]).sum(axis=-1) > 16
-        turns[row + 1, flipped] *= 1 - 2 * np.pi / np.linalg.norm(turns[row + 1, flipped], axis=-1, keepdims=True)
+        turns[row + 1, flipped] *= 1 - 2 * np.pi / np.linalg.norm(
+            turns[row + 1, flipped], axis=-1, keepdims=True
+        )
     differences[known] = turns
     corrections = spread(differences, known, clip.fps, POSE_FADE_S)
     changed = corrections.any(axis=(1, 2))
     world = clip.world_rotations.copy()
-    world[changed] = clip.skeleton.to_world(clip.rotations[changed] @ from_rotation_vectors(corrections[changed]))
+    world[changed] = clip.skeleton.to_world(
+        clip.rotations[changed] @ from_rotation_vectors(corrections[changed])
+    )
     return replace(clip, world_rotations=world)
 
 
@@ -61,7 +65,9 @@ def meet_heights(clip: Clip, rig: Humanoid, heights: Array, known: Array) -> Cli
     return clip.shifted(spread(differences, known, clip.fps, POSE_FADE_S), rig.hips)
 
 
-def meet_headings(clip: Clip, rig: Humanoid, headings: Array, known: Array, slack_s: float = 0) -> Clip:
+def meet_headings(
+    clip: Clip, rig: Humanoid, headings: Array, known: Array, slack_s: float = 0
+) -> Clip:
     """Face the (K,) headings at the `known` frames; the steps turn with the body.
 
     With `slack_s`, differences briefer than that, such as the sway of a walk, are left.
@@ -79,7 +85,9 @@ def meet_headings(clip: Clip, rig: Humanoid, headings: Array, known: Array, slac
     return replace(clip, world_rotations=world).shifted(shift, rig.hips)
 
 
-def meet_places(clip: Clip, rig: Humanoid, places_xz: Array, known: Array, slack_s: float = 0) -> Clip:
+def meet_places(
+    clip: Clip, rig: Humanoid, places_xz: Array, known: Array, slack_s: float = 0
+) -> Clip:
     """Put the hips over the (K, 2) places at the `known` frames."""
     differences = np.zeros((len(clip), 3), np.float32)
     differences[known, ::2] = places_xz - clip.positions[known, rig.hips, ::2]

@@ -14,7 +14,10 @@ _TRUNK = [(0, 0.955, 0), (0, 0.1, 0), (0, 0.12, 0), (0, 0.12, 0), (0, 0.17, 0), 
 _CHAINS = {
     TRUNK: (None, [*_TRUNK, (0, 0.19, 0)]),
     ARM: ("Spine2", [(0.04, 0.12, 0), (0.12, 0, 0), (0.28, 0, 0), (0.25, 0, 0), (0.16, 0, 0)]),
-    LEG: ("Hips", [(0.09, -0.06, 0), (0, -0.405, 0), (0, -0.41, 0), (0, -0.055, 0.13), (0, 0, 0.06)]),
+    LEG: (
+        "Hips",
+        [(0.09, -0.06, 0), (0, -0.405, 0), (0, -0.41, 0), (0, -0.055, 0.13), (0, 0, 0.06)],
+    ),
 }
 
 
@@ -23,7 +26,9 @@ def _build() -> Skeleton:
     parents, offsets, tips = [], [], {}
     for parts, (attached_to, left_offsets) in _CHAINS.items():
         for side in SIDES if attached_to else ("",):
-            chain = np.array(left_offsets, np.float32) * np.float32([-1 if side == "Right" else 1, 1, 1])
+            chain = np.array(left_offsets, np.float32) * np.float32(
+                [-1 if side == "Right" else 1, 1, 1]
+            )
             parents.append(names.index(attached_to) if attached_to else -1)
             parents += range(len(names), len(names) + len(parts) - 1)
             names += [side + part for part in parts]

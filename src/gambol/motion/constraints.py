@@ -35,7 +35,10 @@ class Pin:
     positions: Array  # (K, 3)
 
 
-PINNABLE = ("Hips", *(side + part for side in ("Left", "Right") for part in ("Hand", "Foot", "ToeBase")))
+PINNABLE = (
+    "Hips",
+    *(side + part for side in ("Left", "Right") for part in ("Hand", "Foot", "ToeBase")),
+)
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,9 @@ class Constraints:
     def last_time(self) -> float:
         timed = [self.path.times] if self.path and self.path.times is not None else []
         timed += [pin.times for pin in self.pins]
-        return max([0.0, *(pose.time for pose in self.poses), *(float(times.max()) for times in timed)])
+        return max(
+            [0.0, *(pose.time for pose in self.poses), *(float(times.max()) for times in timed)]
+        )
 
 
 def frames_at(times: Array | float, fps: float, count: int) -> Array:
@@ -73,7 +78,9 @@ def finite_array(values: object, shape: tuple[int, ...], what: str) -> Array:
         array = np.array(values, np.float64)
     except (TypeError, ValueError, OverflowError):
         array = np.zeros(0)
-    fits = array.ndim == len(shape) and all(size in (-1, found) for size, found in zip(shape, array.shape, strict=True))
+    fits = array.ndim == len(shape) and all(
+        size in (-1, found) for size, found in zip(shape, array.shape, strict=True)
+    )
     if not (fits and array.size and (abs(array) < 1e6).all()):
         wanted = " by ".join("any number" if size < 0 else str(size) for size in shape) or "one"
         raise GambolError(f"{what} must be ordinary numbers ({wanted})")

@@ -14,7 +14,12 @@ _FLOOR_BAND_M = 0.04
 _CONTACT_HEIGHT_M = 0.05
 _CONTACT_SPEED_M_S = 0.2
 _CONTACT_SHARE_OF_TRAVEL = 0.2  # a runner's foot is down too briefly to be seen at rest
-_FLESH = ("Hips", "Spine2", "Head", *(s + p for s in ("Left", "Right") for p in ("ForeArm", "Hand", "Leg")))
+_FLESH = (
+    "Hips",
+    "Spine2",
+    "Head",
+    *(s + p for s in ("Left", "Right") for p in ("ForeArm", "Hand", "Leg")),
+)
 
 
 def sole_points(clip: Clip, rig: Humanoid) -> Array:
@@ -37,7 +42,9 @@ def floor_height(clip: Clip, rig: Humanoid) -> float:
     """The level that the body comes back to: stairs and jumps are above it, glitches below."""
     soles = sole_points(clip, rig)[..., 1].min(axis=(1, 2))
     upright = body_clearance(clip, rig) - soles > 0.15 * rig.scale
-    lowest = soles[upright] if upright.mean() > 0.1 else np.minimum(soles, body_clearance(clip, rig))
+    lowest = (
+        soles[upright] if upright.mean() > 0.1 else np.minimum(soles, body_clearance(clip, rig))
+    )
     return float(np.median(lowest[lowest <= np.quantile(lowest, 0.1) + _FLOOR_BAND_M * rig.scale]))
 
 

@@ -34,7 +34,9 @@ def close(clip: Clip, rig: Humanoid, period: int, turn: float = 0) -> Clip:
     closed = meet_places(closed, rig, places, known)
     if clip.contacts is None:
         return closed
-    return replace(closed, contacts=np.concatenate([clip.contacts[:period], clip.contacts[: len(start)]]))
+    return replace(
+        closed, contacts=np.concatenate([clip.contacts[:period], clip.contacts[: len(start)]])
+    )
 
 
 def _trend(values: Array, fps: float, loops: bool) -> Array:
@@ -66,7 +68,11 @@ def with_root_motion(clip: Clip, rig: Humanoid, loops: bool) -> Clip:
     """The same motion, with its travel and heading on a root bone. One is added if need be."""
     path, turns = travel(clip, rig, loops), _trend(rig.headings(clip), clip.fps, loops)
     hips_positions, hips = clip.positions[:, rig.hips], rig.hips
-    skeleton, world, translations = clip.skeleton, clip.world_rotations.copy(), clip.translations.copy()
+    skeleton, world, translations = (
+        clip.skeleton,
+        clip.world_rotations.copy(),
+        clip.translations.copy(),
+    )
     if hips == 0:
         skeleton, hips = _under_root(skeleton), 1
         world = np.concatenate([world[:, :1], world], axis=1)

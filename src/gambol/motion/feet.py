@@ -126,7 +126,9 @@ def _swing_lift(toes: Array, rig: Humanoid, fps: float) -> Array:
     return lift
 
 
-def _hip_dip(legs: Array, goals: Array, planted: Array, rig: Humanoid, sigma_frames: float) -> Array:
+def _hip_dip(
+    legs: Array, goals: Array, planted: Array, rig: Humanoid, sigma_frames: float
+) -> Array:
     """(T,) how far the hips must drop for the planted feet to be in reach."""
     limit = np.maximum(length(legs[2] - legs[0]), _MAX_STRETCH * rig.leg_length)
     excess = (length(goals - legs[0]) - limit)[..., 0] * planted

@@ -7,7 +7,18 @@ import numpy as np
 from gambol.arrays import Array
 from gambol.motion.body import BODY, JOINT, SIDES, pair
 from gambol.motion.clip import Clip
-from gambol.motion.rotations import X, Y, between, cross, dot, from_axes, inverse, length, rotate, unit
+from gambol.motion.rotations import (
+    X,
+    Y,
+    between,
+    cross,
+    dot,
+    from_axes,
+    inverse,
+    length,
+    rotate,
+    unit,
+)
 from gambol.motion.signals import smooth
 
 # A straight limb shows no bend, so its twist falls back on the parent's. This is the squared
@@ -35,7 +46,9 @@ def fit_world_rotations(positions: Array, fps: float, rest_offsets: Array = BODY
 
     def swung(joint: int) -> Array:
         parent = world[:, BODY.parents[joint]]
-        swing: Array = between(rotate(parent, rest_offsets[_ONLY_CHILD[joint]]), bone(joint)) @ parent
+        swing: Array = (
+            between(rotate(parent, rest_offsets[_ONLY_CHILD[joint]]), bone(joint)) @ parent
+        )
         return swing
 
     def hinge_limb(upper: int, rest_hinge: Array) -> Array:

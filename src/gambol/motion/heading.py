@@ -31,4 +31,6 @@ def turn_xz(xz: Array, angles: Array) -> Array:
 def at_origin(clip: Clip) -> Clip:
     """A clip with our joints, moved and turned to start over the origin, facing +Z."""
     start = clip.positions[0, 0] * np.float32([1, 0, 1])
-    return clip.shifted(-start).turned(about_axis(1, -headings(clip.world_rotations[:, 0], clip.fps)[0]))
+    return clip.shifted(-start).turned(
+        about_axis(1, -headings(clip.world_rotations[:, 0], clip.fps)[0])
+    )

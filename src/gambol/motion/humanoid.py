@@ -38,7 +38,12 @@ class Humanoid:
     """
 
     def __init__(
-        self, skeleton: Skeleton, bones: Mapping[str, str] | None = None, motion: Clip | None = None, *, character: Any = None
+        self,
+        skeleton: Skeleton,
+        bones: Mapping[str, str] | None = None,
+        motion: Clip | None = None,
+        *,
+        character: Any = None,
     ) -> None:
         self.skeleton = skeleton
         self.character = character if motion is None else motion.character  # see `Clip`

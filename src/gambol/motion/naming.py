@@ -22,7 +22,9 @@ _STEMS = {
 }
 _LIMBS = (("Arm", "ForeArm", "Hand"), ("UpLeg", "Leg", "Foot"))
 _KNOWN_STEMS = {stem for stems in _STEMS.values() for stem in stems}
-_PREFIX = re.compile(r"^(?:.*[:|])?(?:mixamorig\d*|def-|j_bip_c?|bip0*1|cc_base|[mf]_avg|character\d)?", re.I)
+_PREFIX = re.compile(
+    r"^(?:.*[:|])?(?:mixamorig\d*|def-|j_bip_c?|bip0*1|cc_base|[mf]_avg|character\d)?", re.I
+)
 _SIDE_WORDS = {"l": "Left", "left": "Left", "r": "Right", "right": "Right"}
 
 
@@ -73,11 +75,17 @@ def match_joints(skeleton: Skeleton, bones: Mapping[str, str] | None = None) -> 
             names = skeleton.names[found[lower]], skeleton.names[found[upper]]
             raise GambolError("bone {!r} must hang below {!r}; check --bones".format(*names))
 
-    chest = found.setdefault("Spine2", skeleton.common_ancestor(found["LeftArm"], found["RightArm"]))
-    found.setdefault("Hips", skeleton.common_ancestor(found["LeftUpLeg"], found["RightUpLeg"], chest))
+    chest = found.setdefault(
+        "Spine2", skeleton.common_ancestor(found["LeftArm"], found["RightArm"])
+    )
+    found.setdefault(
+        "Hips", skeleton.common_ancestor(found["LeftUpLeg"], found["RightUpLeg"], chest)
+    )
     above = [int(joint) for joint in skeleton.subtree(chest)[1:] if not parsed[joint][0]]
     heads = [joint for joint in above if parsed[joint][1] == "head"]
-    heads = heads or [joint for joint in above if parsed[joint][1].startswith("spine")][-1:]  # Rigify
+    heads = (
+        heads or [joint for joint in above if parsed[joint][1].startswith("spine")][-1:]
+    )  # Rigify
     if heads:
         found.setdefault("Head", heads[0])
     if "Head" in found and (neck := skeleton.chain(chest, found["Head"])[:-1]):

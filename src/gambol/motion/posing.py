@@ -6,7 +6,14 @@ import numpy as np
 
 from gambol.arrays import Array
 from gambol.errors import GambolError
-from gambol.motion.blending import POSE_FADE_S, meet_headings, meet_heights, meet_places, meet_rotations, spread
+from gambol.motion.blending import (
+    POSE_FADE_S,
+    meet_headings,
+    meet_heights,
+    meet_places,
+    meet_rotations,
+    spread,
+)
 from gambol.motion.body import SIDES
 from gambol.motion.clip import Clip
 from gambol.motion.constraints import Constraints, KeyPose, Pin, frames_at, on_frames
@@ -47,11 +54,16 @@ def approach(clip: Clip, rig: Humanoid, constraints: Constraints) -> Clip:
     facing = [pose for pose in constraints.poses if pose.given[rig.hips] and not pose.free_heading]
     if facing and not constraints.path:
         wanted = np.array([*(_pose_heading(pose, rig) for pose in facing), rig.headings(clip)[0]])
-        clip = meet_headings(clip, rig, *on_frames(np.append(_pose_frames(facing, clip), 0), wanted, len(clip)))
+        clip = meet_headings(
+            clip, rig, *on_frames(np.append(_pose_frames(facing, clip), 0), wanted, len(clip))
+        )
 
     hips = clip.positions[:, rig.hips, ::2]
     placed = [pose for pose in constraints.poses if not np.isnan(pose.hips[0])]
-    frames, places = [_pose_frames(placed, clip)], [np.reshape([pose.hips[::2] for pose in placed], (-1, 2))]
+    frames, places = (
+        [_pose_frames(placed, clip)],
+        [np.reshape([pose.hips[::2] for pose in placed], (-1, 2))],
+    )
     if constraints.path is None:
         pulls, counts = np.zeros_like(hips), np.zeros(len(clip))
         for pin in sorted(constraints.pins, key=lambda pin: pin.joint != "Hips"):
@@ -60,11 +72,21 @@ def approach(clip: Clip, rig: Humanoid, constraints: Constraints) -> Clip:
                 frames, places = [*frames, at], [*places, pin.positions[:, ::2]]
                 continue
             limb, side = _limb(pin)
-            gap = pin.positions[:, ::2] - limb_joints(rig, limb, clip.positions[at])[0, :, side, ::2]
-            pulls[at] += gap * np.maximum(1 - _COMFORTABLE_REACH_M * rig.scale / np.hypot(*gap.T).clip(1e-6), 0)[:, None]
+            gap = (
+                pin.positions[:, ::2] - limb_joints(rig, limb, clip.positions[at])[0, :, side, ::2]
+            )
+            pulls[at] += (
+                gap
+                * np.maximum(1 - _COMFORTABLE_REACH_M * rig.scale / np.hypot(*gap.T).clip(1e-6), 0)[
+                    :, None
+                ]
+            )
             counts[at] += 1
         pulled = np.flatnonzero(counts)
-        frames, places = [*frames, pulled], [*places, hips[pulled] + pulls[pulled] / counts[pulled, None]]
+        frames, places = (
+            [*frames, pulled],
+            [*places, hips[pulled] + pulls[pulled] / counts[pulled, None]],
+        )
     if not sum(map(len, frames)):
         return clip
     if constraints.path is None:  # the start stays, unless something above is at frame 0
@@ -74,15 +96,21 @@ def approach(clip: Clip, rig: Humanoid, constraints: Constraints) -> Clip:
         frames, places = [*frames, away], [*places, hips[away]]
     targets, known = on_frames(np.concatenate(frames), np.concatenate(places), len(clip))
     times = np.flatnonzero(known) / clip.fps
-    too_far = np.hypot(*np.diff(targets, axis=0).T) > 2 * MAX_SPEED_M_S * rig.scale * np.diff(times) + 0.1
+    too_far = (
+        np.hypot(*np.diff(targets, axis=0).T) > 2 * MAX_SPEED_M_S * rig.scale * np.diff(times) + 0.1
+    )
     if too_far.any():
         first, second = times[too_far.argmax() :][:2]
-        raise GambolError(f"the constraints contradict each other: no one can get from the place at {first:.2f} s to the one at {second:.2f} s")
+        raise GambolError(
+            f"the constraints contradict each other: no one can get from the place at {first:.2f} s to the one at {second:.2f} s"
+        )
     return meet_places(clip, rig, targets, known)
 
 
 def _clearance(clip: Clip, rig: Humanoid) -> Array:
-    lowest: Array = np.minimum(sole_points(clip, rig)[..., 1].min(axis=(1, 2)), body_clearance(clip, rig))
+    lowest: Array = np.minimum(
+        sole_points(clip, rig)[..., 1].min(axis=(1, 2)), body_clearance(clip, rig)
+    )
     return lowest
 
 
@@ -100,8 +128,15 @@ def meet_poses(clip: Clip, rig: Humanoid, poses: list[KeyPose]) -> Clip:
             rotations[row, rig.hips] = about_axis(1, turn) @ pose.rotations[rig.hips]
     # A pose with no height stands as far off the floor as the motion did.
     after = before.with_rotations(rotations)
-    standing = after.positions[:, rig.hips, 1] + _clearance(before, rig).clip(0) - _clearance(after, rig)
-    return meet_heights(meet_rotations(clip, rotations, known), rig, np.where(np.isnan(heights), standing, heights), known)
+    standing = (
+        after.positions[:, rig.hips, 1] + _clearance(before, rig).clip(0) - _clearance(after, rig)
+    )
+    return meet_heights(
+        meet_rotations(clip, rotations, known),
+        rig,
+        np.where(np.isnan(heights), standing, heights),
+        known,
+    )
 
 
 def _pin_shifts(clip: Clip, rig: Humanoid, pins: list[Pin], limb: str) -> tuple[Array, Array]:
@@ -109,14 +144,22 @@ def _pin_shifts(clip: Clip, rig: Humanoid, pins: list[Pin], limb: str) -> tuple[
     shifts, pinned = np.zeros((len(clip), 2, 3), np.float32), np.zeros((len(clip), 2), bool)
     for pin in (pin for pin in pins if pin.joint != "Hips" and _limb(pin)[0] == limb):
         at, side = frames_at(pin.times, clip.fps, len(clip)), _limb(pin)[1]
-        shifts[at, side], pinned[at, side] = pin.positions - clip.positions[at, rig.joints[pin.joint]], True
+        shifts[at, side], pinned[at, side] = (
+            pin.positions - clip.positions[at, rig.joints[pin.joint]],
+            True,
+        )
     for side in np.flatnonzero(pinned.any(axis=0)):
         known = pinned[:, side].copy()
-        if limb == "leg" and clip.contacts is not None:  # a planted foot moves for its whole contact
+        if (
+            limb == "leg" and clip.contacts is not None
+        ):  # a planted foot moves for its whole contact
             for start, stop in runs(clip.contacts[:, side].any(axis=-1)):
                 at = start + np.flatnonzero(known[start:stop])
                 if len(at) and abs(shifts[at, side, 1]).max() < 0.04 * rig.scale:
-                    columns = [np.interp(np.arange(start, stop), at, column) for column in shifts[at, side].T]
+                    columns = [
+                        np.interp(np.arange(start, stop), at, column)
+                        for column in shifts[at, side].T
+                    ]
                     shifts[start:stop, side], known[start:stop] = np.transpose(columns), True
         shifts[:, side] = spread(shifts[:, side], known, clip.fps, POSE_FADE_S)
     return shifts, pinned
@@ -134,9 +177,15 @@ def meet_pins(clip: Clip, rig: Humanoid, pins: list[Pin]) -> Clip:
         span = length(np.diff(points[:, :1], axis=0)).sum(axis=0)[0]
         for side in [*np.flatnonzero(pinned.any(axis=0))] * 2:
             gap = goals[limb][:, side] - points[0, :, side] - hip_shift
-            hip_shift += gap * np.maximum(1 - 0.99 * span[side] / length(gap), 0) * pinned[:, side, None]
-    hip_shift[:, 1] = np.clip(hip_shift[:, 1], -_MAX_HIP_SHIFT_M[0] * rig.scale, _MAX_HIP_SHIFT_M[1] * rig.scale)
-    hip_shift[:, ::2] = np.clip(hip_shift[:, ::2], -_COMFORTABLE_REACH_M * rig.scale, _COMFORTABLE_REACH_M * rig.scale)
+            hip_shift += (
+                gap * np.maximum(1 - 0.99 * span[side] / length(gap), 0) * pinned[:, side, None]
+            )
+    hip_shift[:, 1] = np.clip(
+        hip_shift[:, 1], -_MAX_HIP_SHIFT_M[0] * rig.scale, _MAX_HIP_SHIFT_M[1] * rig.scale
+    )
+    hip_shift[:, ::2] = np.clip(
+        hip_shift[:, ::2], -_COMFORTABLE_REACH_M * rig.scale, _COMFORTABLE_REACH_M * rig.scale
+    )
     for pin in (pin for pin in pins if pin.joint == "Hips"):
         at = frames_at(pin.times, clip.fps, len(clip))
         hip_shift[at], moved[at] = pin.positions - clip.positions[at, rig.hips], True
@@ -144,7 +193,9 @@ def meet_pins(clip: Clip, rig: Humanoid, pins: list[Pin]) -> Clip:
 
     world = clip.world_rotations.copy()
     for limb, points in joints.items():
-        free = (goals[limb] == points[2]).all(axis=(0, 2)) & (limb == "arm")  # these go with the body
+        free = (goals[limb] == points[2]).all(axis=(0, 2)) & (
+            limb == "arm"
+        )  # these go with the body
         goals[limb][:, free] += hip_shift[:, None]
         if not free.all():
             reach(rig, limb, world, points + hip_shift[:, None], goals[limb])
@@ -166,9 +217,16 @@ def verify(clip: Clip, rig: Humanoid, constraints: Constraints) -> None:
         check(f"pin on {pin.joint}", pin.times, length(reached - pin.positions), TOLERANCE_M)
     for pose, frame in zip(constraints.poses, _pose_frames(constraints.poses, clip), strict=True):
         joints = pose.given & ~(pose.free_heading & (np.arange(len(pose.given)) == rig.hips))
-        turned = abs(clip[frame : frame + 1].rotations[0, joints] - pose.rotations[joints]).max(initial=0)
+        turned = abs(clip[frame : frame + 1].rotations[0, joints] - pose.rotations[joints]).max(
+            initial=0
+        )
         moved = np.nan_to_num(clip.positions[frame, rig.hips] - pose.hips)
-        check("key pose", np.full(2, pose.time), np.array([turned / _TOLERANCE_RAD, length(moved)[0] / TOLERANCE_M]), 1)
+        check(
+            "key pose",
+            np.full(2, pose.time),
+            np.array([turned / _TOLERANCE_RAD, length(moved)[0] / TOLERANCE_M]),
+            1,
+        )
     if (path := constraints.path) and path.times is not None:
         reached = clip.positions[frames_at(path.times, clip.fps, len(clip)), rig.hips, ::2]
         check("path", path.times, np.hypot(*(reached - path.places_xz).T), _PATH_TOLERANCE_M)

@@ -31,7 +31,9 @@ def transfer(clip: Clip, source: Humanoid, target: Humanoid, base: Clip | None =
         rotations: Array = clip.world_rotations[:, joint] @ source.alignment(joint)
         return rotations
 
-    driven = {target.joints[name]: ours(j) for name, j in source.joints.items() if name in target.joints}
+    driven = {
+        target.joints[name]: ours(j) for name, j in source.joints.items() if name in target.joints
+    }
     # Spines differ in their number of joints, so the bend is shared out along the chain.
     for step, joint in enumerate(target.spine[1:-1], 1):
         below, share = divmod(step * (len(source.spine) - 1) / (len(target.spine) - 1), 1)
@@ -46,14 +48,20 @@ def transfer(clip: Clip, source: Humanoid, target: Humanoid, base: Clip | None =
         if joint in driven:
             world[:, joint] = driven[joint] @ inverse(target.alignment(joint))
         elif base is not None:
-            world[:, joint] = (world[:, parent] if parent >= 0 else IDENTITY) @ base.rotations[:, joint]
+            world[:, joint] = (world[:, parent] if parent >= 0 else IDENTITY) @ base.rotations[
+                :, joint
+            ]
         elif joint in curls:
             world[:, joint] = world[:, parent] @ curls[joint]
         else:
             world[:, joint] = world[:, parent] if parent >= 0 else IDENTITY
 
-    translations = np.tile(skeleton.offsets, (len(clip), 1, 1)) if base is None else base.translations
-    posed = Clip(skeleton, clip.fps, world, translations, clip.contacts, clip.info, target.character)
+    translations = (
+        np.tile(skeleton.offsets, (len(clip), 1, 1)) if base is None else base.translations
+    )
+    posed = Clip(
+        skeleton, clip.fps, world, translations, clip.contacts, clip.info, target.character
+    )
     ratio = target.leg_length / source.leg_length
     pelvis = clip.positions[:, source.pair("UpLeg")].mean(axis=1) * ratio
     pelvis[:, 1] += target.hip_height - ratio * source.hip_height

@@ -29,7 +29,9 @@ def _curve(points: Array, scale: float) -> tuple[Array, Array]:
     legs = np.diff(points, axis=0)
     sizes = np.hypot(*legs.T)[:, None]
     directions = legs / np.maximum(sizes, 1e-9)
-    tangents = (np.vstack([directions[:1], directions]) + np.vstack([directions, directions[-1:]])) / 2
+    tangents = (
+        np.vstack([directions[:1], directions]) + np.vstack([directions, directions[-1:]])
+    ) / 2
     fraction = np.linspace(0, 1, _SAMPLES_PER_LEG, endpoint=False)[:, None, None]
     bent = np.minimum(sizes, 2 * _CORNER_RADIUS_M * scale)
 
@@ -93,26 +95,45 @@ class Route:
         """Move the clip onto the route. With slack its own sway stays, except at the waypoints."""
         times = np.arange(len(clip)) / clip.fps
         known = times <= self.times[-1] + 0.5 / clip.fps
-        clip = meet_headings(clip, rig, np.interp(times[known], self.times, self.headings), known, slack_s)
-        clip = meet_places(clip, rig, _resample(times[known], self.times, self.places_xz), known, slack_s)
+        clip = meet_headings(
+            clip, rig, np.interp(times[known], self.times, self.headings), known, slack_s
+        )
+        clip = meet_places(
+            clip, rig, _resample(times[known], self.times, self.places_xz), known, slack_s
+        )
         if not slack_s:
             return clip
-        return meet_places(clip, rig, *on_frames(frames_at(self.key_times, clip.fps, len(clip)), self.key_places_xz, len(clip)))
+        return meet_places(
+            clip,
+            rig,
+            *on_frames(
+                frames_at(self.key_times, clip.fps, len(clip)), self.key_places_xz, len(clip)
+            ),
+        )
 
 
 def plan_route(path: Path, draft: Clip, rig: Humanoid, last_time: float) -> Route:
     """The draft says when the body moves, and whether forwards, backwards or sideways."""
     points, key_times = _waypoints(path)
     if len(points) == 1:
-        points, key_times = np.vstack([points, points]), None if key_times is None else np.array([0, 1e-3])
+        points, key_times = (
+            np.vstack([points, points]),
+            None if key_times is None else np.array([0, 1e-3]),
+        )
     dense, distances = _curve(points, rig.scale)
     end = last_time if key_times is None else key_times[-1]
     times = np.linspace(0, end, max(round(end * draft.fps) + 1, 2))
-    velocities = _resample(times / last_time, np.linspace(0, 1, len(draft)), _velocities(draft, rig))
+    velocities = _resample(
+        times / last_time, np.linspace(0, 1, len(draft)), _velocities(draft, rig)
+    )
     speeds = np.hypot(*velocities.T)
     stepping = speeds > _MOVING_M_S * rig.scale
     if key_times is None:
-        pace = smooth(speeds * stepping, 0.2 * draft.fps) if stepping.mean() > 0.25 else np.ones(len(times))
+        pace = (
+            smooth(speeds * stepping, 0.2 * draft.fps)
+            if stepping.mean() > 0.25
+            else np.ones(len(times))
+        )
         # If the moving part alone would have to be too fast, the rest must move as well.
         if distances[-1] / end * pace.max() / pace.mean() > MAX_SPEED_M_S * rig.scale:
             pace = np.ones(len(times))

@@ -9,7 +9,9 @@ from torch import Tensor, nn
 class Network(nn.Module):
     """Predicts clean motion in two stages, so that the condition is worked out once per clip."""
 
-    def embed(self, vectors: Tensor, ids: Tensor, token_mask: Tensor | None) -> tuple[Tensor, Tensor]:
+    def embed(
+        self, vectors: Tensor, ids: Tensor, token_mask: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
         """(B, N, C) token vectors and (B, N) ids to a (B, N, ·) memory and a (B, ·) summary."""
         raise NotImplementedError
 
@@ -53,7 +55,13 @@ def split_heads(states: Tensor, heads: int) -> Tensor:
     return states.reshape(size(states, 0), -1, heads, size(states, 2) // heads).transpose(1, 2)
 
 
-def attend(queries: Tensor, keys: Tensor, values: Tensor, key_mask: Tensor | None, dropout: nn.Module | None = None) -> Tensor:
+def attend(
+    queries: Tensor,
+    keys: Tensor,
+    values: Tensor,
+    key_mask: Tensor | None,
+    dropout: nn.Module | None = None,
+) -> Tensor:
     """Attention on split heads, with the heads joined again."""
     # Spelled out: on so few tokens the CPU's fused kernel takes several times as long to train.
     scores = queries @ keys.transpose(2, 3) * size(queries, 3) ** -0.5
@@ -66,7 +74,9 @@ def attend(queries: Tensor, keys: Tensor, values: Tensor, key_mask: Tensor | Non
 
 def sinusoids(positions: Tensor, width: int, longest: float = 10000.0) -> Tensor:
     """(..., width) with sines in the even channels and cosines in the odd ones."""
-    rates = torch.exp(torch.arange(0, width, 2, device=positions.device) * (-math.log(longest) / width))
+    rates = torch.exp(
+        torch.arange(0, width, 2, device=positions.device) * (-math.log(longest) / width)
+    )
     angles = positions.float()[..., None] * rates
     return torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(-2)
 

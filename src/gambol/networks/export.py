@@ -31,8 +31,18 @@ class _Denoise(nn.Module):
         super().__init__()
         self.network, self.padded = network, padded
 
-    def forward(self, noisy: Tensor, time: Tensor, memory: Tensor, summary: Tensor, known: Tensor, frame_mask: Tensor) -> Tensor:
-        return self.network.denoise(noisy, time, memory, summary, known, None, frame_mask if self.padded else None)
+    def forward(
+        self,
+        noisy: Tensor,
+        time: Tensor,
+        memory: Tensor,
+        summary: Tensor,
+        known: Tensor,
+        frame_mask: Tensor,
+    ) -> Tensor:
+        return self.network.denoise(
+            noisy, time, memory, summary, known, None, frame_mask if self.padded else None
+        )
 
 
 def _trace(module: nn.Module, inputs: dict[str, Tensor], outputs: list[str]) -> bytes:
@@ -61,7 +71,12 @@ def _quantised(graph: bytes) -> bytes:
             path = Path(folder, "int8.onnx")
             # Seven-bit weights cannot overflow the 16-bit sums of x86 CPUs without VNNI.
             quantize_dynamic(
-                onnx.load_from_string(graph), path, ["MatMul"], per_channel=True, reduce_range=True, weight_type=QuantType.QInt8
+                onnx.load_from_string(graph),
+                path,
+                ["MatMul"],
+                per_channel=True,
+                reduce_range=True,
+                weight_type=QuantType.QInt8,
             )
             return path.read_bytes()
     finally:
@@ -73,7 +88,10 @@ def export_graphs(model: ModelFile) -> dict[str, bytes]:
     """Each graph takes one clip, with any number of tokens and frames."""
     method = model.method
     network = build_network(method, model.weights).eval()
-    condition = {"vectors": torch.zeros(1, 5, method.text_width), "ids": torch.zeros(1, 5, dtype=torch.int64)}
+    condition = {
+        "vectors": torch.zeros(1, 5, method.text_width),
+        "ids": torch.zeros(1, 5, dtype=torch.int64),
+    }
     memory, summary = network.embed(condition["vectors"], condition["ids"], None)
     noisy = torch.zeros(1, 12 * method.frames_per_token, layout_named(method.features).width)
     inputs = {"noisy": noisy, "time": torch.zeros(1), "memory": memory, "summary": summary}
@@ -82,4 +100,8 @@ def export_graphs(model: ModelFile) -> dict[str, bytes]:
         "embed": _trace(_Embed(network), condition, ["memory", "summary"]),
         "denoise": _trace(_Denoise(network, padded=not method.takes_masks), inputs, ["clean"]),
     }
-    return {name: _quantised(graph) for name, graph in graphs.items()} if method.precision == "int8" else graphs
+    return (
+        {name: _quantised(graph) for name, graph in graphs.items()}
+        if method.precision == "int8"
+        else graphs
+    )

@@ -8,7 +8,16 @@ from torch.nn import functional
 
 from gambol.features import Layout
 from gambol.method import Method
-from gambol.networks.base import Network, attend, halves, masked_mean, sinusoids, size, split_heads, to_tokens
+from gambol.networks.base import (
+    Network,
+    attend,
+    halves,
+    masked_mean,
+    sinusoids,
+    size,
+    split_heads,
+    to_tokens,
+)
 
 VOCABULARY_SIZE = 1024
 _TOKEN_ID_LIMIT = 65536
@@ -50,7 +59,9 @@ class _Block(nn.Module):
 
 class _TextBlock(_Block):
     def forward(self, words: Tensor, mask: Tensor | None) -> Tensor:
-        queries, keys, values = split_heads(self.qkv(_normalise(words)), 3 * self.heads).split([self.heads] * 3, dim=1)
+        queries, keys, values = split_heads(self.qkv(_normalise(words)), 3 * self.heads).split(
+            [self.heads] * 3, dim=1
+        )
         words = words + self.mix(attend(queries, keys, values, mask))
         return words + self.feed_forward(_normalise(words))
 
@@ -59,7 +70,12 @@ class _MotionBlock(_Block):
     """One attention over the words and the motion. Words only give keys and values."""
 
     def forward(
-        self, states: Tensor, modulation: Tensor, words: Tensor, rotary: tuple[Tensor, Tensor], key_mask: Tensor | None
+        self,
+        states: Tensor,
+        modulation: Tensor,
+        words: Tensor,
+        rotary: tuple[Tensor, Tensor],
+        key_mask: Tensor | None,
     ) -> Tensor:
         scale, shift, feed_scale, feed_shift = modulation.split([size(states, -1)] * 4, dim=-1)
         projected = split_heads(self.qkv(_normalise(states) * scale + shift), 3 * self.heads)
@@ -103,10 +119,14 @@ class FastTransformer(Network):
     def learn_tokens(self, ids_by_frequency: list[int]) -> None:
         """Give table rows to those of the tokens that have none, while rows last."""
         used = int(self.vocabulary.max())
-        new = [i for i in ids_by_frequency if i and not self.vocabulary[i]][: VOCABULARY_SIZE - 1 - used]
+        new = [i for i in ids_by_frequency if i and not self.vocabulary[i]][
+            : VOCABULARY_SIZE - 1 - used
+        ]
         self.vocabulary[new] = torch.arange(used + 1, used + 1 + len(new), dtype=torch.int16)
 
-    def embed(self, vectors: Tensor, ids: Tensor, token_mask: Tensor | None) -> tuple[Tensor, Tensor]:
+    def embed(
+        self, vectors: Tensor, ids: Tensor, token_mask: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
         rows = self.vocabulary[ids].long()
         if self.training:  # a word that the table lacks must still be understood
             rows = rows * (torch.rand(rows.shape, device=rows.device) > _WORD_DROPOUT)
@@ -137,10 +157,16 @@ class FastTransformer(Network):
         condition = functional.silu(self.time_in(sinusoids(100 * time, 64, 200.0)) + summary)
         modulation = self.modulate(functional.silu(self.condition(condition)))[:, None]
         width = size(states, -1)
-        *modulations, scale, shift = modulation.split([4 * width] * self.layers + [width] * 2, dim=-1)
-        words = split_heads(memory, 2 * self.heads * self.layers).split([2 * self.heads] * self.layers, dim=1)
+        *modulations, scale, shift = modulation.split(
+            [4 * width] * self.layers + [width] * 2, dim=-1
+        )
+        words = split_heads(memory, 2 * self.heads * self.layers).split(
+            [2 * self.heads] * self.layers, dim=1
+        )
         rotary = self._rotary(states)
-        for block, block_modulation, block_words in zip(self.blocks, modulations, words, strict=True):
+        for block, block_modulation, block_words in zip(
+            self.blocks, modulations, words, strict=True
+        ):
             states = block(states, block_modulation, block_words, rotary, key_mask)
         return self._overlap(self.motion_out(_normalise(states) * scale + shift).float())
 

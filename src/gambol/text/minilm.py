@@ -43,5 +43,9 @@ class MiniLM:
     def __call__(self, prompt: str) -> Encoded:
         ids = np.array([self._tokenizer.encode(checked_prompt(prompt)).ids], np.int64)
         check_token_count(ids.size, MAX_TOKENS)
-        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        inputs = {
+            "input_ids": ids,
+            "attention_mask": np.ones_like(ids),
+            "token_type_ids": np.zeros_like(ids),
+        }
         return Encoded(self._session.run(None, inputs)[0][0], ids[0])

@@ -51,7 +51,11 @@ def pad_conditions(conditions: Sequence[Encoded]) -> tuple[Tensor, Tensor, Tenso
     ids = np.zeros((len(counts), longest), np.int64)
     for row, (condition, count) in enumerate(zip(conditions, counts, strict=True)):
         vectors[row, :count], ids[row, :count] = condition
-    return torch.from_numpy(vectors), torch.from_numpy(ids), torch.from_numpy(np.arange(longest) < counts[:, None])
+    return (
+        torch.from_numpy(vectors),
+        torch.from_numpy(ids),
+        torch.from_numpy(np.arange(longest) < counts[:, None]),
+    )
 
 
 class Batches:
@@ -61,8 +65,12 @@ class Batches:
         self._native = dataset.layout is NATIVE
         self.items = [
             item
-            for item in dataset.select(split, rules=training.rule_share > 0 and method.condition == "text")
-            if {"text": item.caption, "action": item.action in method.actions, "none": True}[method.condition]
+            for item in dataset.select(
+                split, rules=training.rule_share > 0 and method.condition == "text"
+            )
+            if {"text": item.caption, "action": item.action in method.actions, "none": True}[
+                method.condition
+            ]
             and (method.takes_masks or not item.lead_frames)
         ]
         if not self.items:
@@ -72,7 +80,9 @@ class Batches:
         self._lengths, weights = self._buckets(self._item_weights())
         # Short clips come in larger batches, so that every update costs about the same.
         longest = method.max_frames
-        scale = (longest / 2 / self._lengths) ** 0.7 if training.batching == "buckets" else np.ones(1)
+        scale = (
+            (longest / 2 / self._lengths) ** 0.7 if training.batching == "buckets" else np.ones(1)
+        )
         self._sizes = np.maximum(np.rint(training.batch_size * scale), 1).astype(int)
         self._bucket_odds = weights.sum(axis=1) / self._sizes
         self._bucket_odds /= self._bucket_odds.sum()
@@ -83,9 +93,15 @@ class Batches:
         if self._training.rule_share:
             actions = Counter(item.action for item in self.items)
             usual = np.mean([count for action, count in actions.items() if action] or 1)
-            weights *= [np.clip((usual / actions[i.action]) ** 0.5, 0.6, 2.5) if i.action else 1 for i in self.items]
+            weights *= [
+                np.clip((usual / actions[i.action]) ** 0.5, 0.6, 2.5) if i.action else 1
+                for i in self.items
+            ]
         ruled = np.array([item.source == RULE_SOURCE for item in self.items])
-        for group, share in ((ruled, self._training.rule_share), (~ruled, 1 - self._training.rule_share)):
+        for group, share in (
+            (ruled, self._training.rule_share),
+            (~ruled, 1 - self._training.rule_share),
+        ):
             weights[group] *= max(share, 1e-9) / (weights[group].sum() or 1)
         return weights
 
@@ -116,7 +132,9 @@ class Batches:
         if item and method.condition == "text":
             return self._encoded_text(swap_sides(item.caption) if mirrored else item.caption)
         labelled = item and method.condition == "action"
-        return Encoded.of_id(method.actions.index(item.action) + 1 if item and labelled else 0, method.text_width)
+        return Encoded.of_id(
+            method.actions.index(item.action) + 1 if item and labelled else 0, method.text_width
+        )
 
     def _fitted(self, item: Item, frames: int, rng: np.random.Generator) -> Array:
         """The item's motion, cropped or retimed to at most `frames`."""
@@ -134,12 +152,20 @@ class Batches:
             motion = np.asarray(self._dataset.features[first : first + size])
         else:
             motion = self._dataset.motion(item)[start : start + size]
-        return NATIVE.retime(motion, frames) if retime and size != frames else self._dataset.layout.crop(motion)
+        return (
+            NATIVE.retime(motion, frames)
+            if retime and size != frames
+            else self._dataset.layout.crop(motion)
+        )
 
     def draw(self, rng: np.random.Generator, *, drop_conditions: bool = True) -> Batch:
         method, training, layout = self._method, self._training, self._dataset.layout
         bucket = rng.choice(len(self._lengths), p=self._bucket_odds)
-        frames, size, cumulative = self._lengths[bucket], self._sizes[bucket], self._cumulative[bucket]
+        frames, size, cumulative = (
+            self._lengths[bucket],
+            self._sizes[bucket],
+            self._cumulative[bucket],
+        )
         motion = np.zeros((size, frames, layout.width), np.float32)
         known, lengths, conditions = np.zeros(motion.shape, bool), np.zeros(size, int), []
         for row, index in enumerate(np.searchsorted(cumulative, rng.random(size) * cumulative[-1])):
@@ -147,15 +173,27 @@ class Batches:
             features = self._fitted(item, frames, rng)
             mirrored = self._native and training.mirror and rng.random() < 0.5
             count = lengths[row] = len(features)
-            motion[row, :count] = ((NATIVE.mirror(features) if mirrored else features) - self._model.mean) / self._model.deviation
+            motion[row, :count] = (
+                (NATIVE.mirror(features) if mirrored else features) - self._model.mean
+            ) / self._model.deviation
             known[row, : round(item.lead_frames * count / item.frames)] = True
             if method.takes_masks and rng.random() < training.mask_share:
                 known[row, :count] |= random_mask(layout, count, rng)
             # Edits often come with no prompt, so masked samples lose theirs more often.
             odds = method.condition_dropout * (2 if known[row, -1].any() else 1) * drop_conditions
             conditions.append(self.condition(None if rng.random() < odds else item, mirrored))
-        frame_mask = torch.from_numpy(np.arange(frames) < lengths[:, None]) if lengths.min() < frames else None
-        return Batch(torch.from_numpy(motion), torch.from_numpy(known), torch.from_numpy(given_values(layout, motion, known, rng)), frame_mask, *pad_conditions(conditions))
+        frame_mask = (
+            torch.from_numpy(np.arange(frames) < lengths[:, None])
+            if lengths.min() < frames
+            else None
+        )
+        return Batch(
+            torch.from_numpy(motion),
+            torch.from_numpy(known),
+            torch.from_numpy(given_values(layout, motion, known, rng)),
+            frame_mask,
+            *pad_conditions(conditions),
+        )
 
     def typical_items(self, most: int) -> list[Item]:
         """The same items on every call, drawn as training draws them."""
@@ -165,5 +203,7 @@ class Batches:
 
     def tokens_by_frequency(self) -> list[int]:
         """Token ids that recur in the captions, commonest first."""
-        counts = Counter(i for item in self.typical_items(6000) for i in set(self.condition(item).ids.tolist()))
+        counts = Counter(
+            i for item in self.typical_items(6000) for i in set(self.condition(item).ids.tolist())
+        )
         return [token for token, count in counts.most_common() if count >= 4]

@@ -1,12 +1,7 @@
 """Builds a training set from folders of takes."""
 
-import os
-import tempfile
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +11,9 @@ from gambol import formats
 from gambol.arrays import Array
 from gambol.errors import GambolError
 from gambol.features import NATIVE, Layout, layout_named
+from gambol.features.benchmarks import BenchmarkLayout
 from gambol.files import PathLike
+from gambol.formats.joint_arrays import has_our_joints
 from gambol.motion.body import pair
 from gambol.motion.clip import Clip
 from gambol.motion.feet import plant_feet
@@ -25,13 +22,15 @@ from gambol.motion.retarget import to_body
 from gambol.progress import track
 from gambol.training.captioning.events import Event
 from gambol.training.captioning.rules import rule_items, take_events
-from gambol.training.dataset import Dataset, Item, Take, measure_statistics
+from gambol.training.collector import Collector
+from gambol.training.dataset import Dataset, Item
+from gambol.training.research_sets import read_research_set
 from gambol.training.takes import SourceTake, find_takes
 
 MIN_SECONDS = 1.0
 _GLITCH_DEGREES = 100  # between two frames
 _NOTABLE_FLOOR_M = 0.15
-_TAKES_PER_WORKER = 40  # fewer are done before a worker process has started
+_TAKES_FOR_WORKERS = 80  # fewer are done before a worker process has started
 
 
 @dataclass
@@ -48,19 +47,34 @@ def _glitches(clip: Clip) -> Array:
     return np.append(False, traces.min(axis=1) < 1 + 2 * np.cos(np.radians(_GLITCH_DEGREES)))
 
 
-def _prepare(take: SourceTake, layout: Layout, rules: bool, options: formats.ReadOptions) -> _Prepared:
+def _prepare(
+    take: SourceTake, layout: Layout, rules: bool, options: formats.ReadOptions
+) -> _Prepared:
     try:
-        source = formats.read(take.path, options)
+        source = formats.read(take.path, replace(options, animation=take.animation))
         if source.seconds < MIN_SECONDS:
             raise GambolError(f"it lasts {source.seconds:.2f} s, under {MIN_SECONDS:g} s")
         source = source.resampled(layout.fps)
         clip, floor = to_body(source, Humanoid(source.skeleton, options.bones, source))
     except (GambolError, OSError) as error:
-        return _Prepared(notes=[f"left out {take.name}: {str(error).removeprefix(f'{take.path}: ')}"])
-    prepared, glitches = _Prepared(layout.encode(plant_feet(clip, OURS))), _glitches(clip)
+        return _Prepared(
+            notes=[f"left out {take.name}: {str(error).removeprefix(f'{take.path}: ')}"]
+        )
+    # The published extraction takes positions as they were captured, without our clean-up.
+    published = isinstance(layout, BenchmarkLayout)
+    encoded = layout.encode(
+        source
+        if published and has_our_joints(source)
+        else clip
+        if published
+        else plant_feet(clip, OURS)
+    )
+    prepared, glitches = _Prepared(encoded), _glitches(clip)
     if glitches.any():
         first_s = glitches.argmax() / clip.fps
-        prepared.notes.append(f"glitch in {take.name}: a joint turns over {_GLITCH_DEGREES}° in a frame at {first_s:.1f} s")
+        prepared.notes.append(
+            f"glitch in {take.name}: a joint turns over {_GLITCH_DEGREES}° in a frame at {first_s:.1f} s"
+        )
     if abs(floor) > _NOTABLE_FLOOR_M:
         prepared.notes.append(f"floor of {take.name}: found at {floor:+.2f} m and moved to 0")
     if rules and take.split == "train" and prepared.features is not None:
@@ -69,24 +83,28 @@ def _prepare(take: SourceTake, layout: Layout, rules: bool, options: formats.Rea
     return prepared
 
 
-def _written_items(source: SourceTake, take: Take, fps: float, notes: list[str]) -> list[Item]:
-    items, frames = [], take.stop - take.start
+def _written_items(source: SourceTake, frames: int, fps: float, collector: Collector) -> list[Item]:
+    items = []
     for row in source.rows:
         start, stop = round(row.start_s * fps), round(min(row.end_s * fps, frames))
-        if stop - start < MIN_SECONDS * fps:
-            notes.append(f"left out a caption of {take.name}: from {row.start_s:g} s it covers under {MIN_SECONDS:g} s of the take")
+        if stop - start < MIN_SECONDS * fps - 1:
+            reason = f"from {row.start_s:g} s it covers under {MIN_SECONDS:g} s of the take"
+            collector.leave_out(f"a caption of {source.name}", reason)
         elif row.caption or row.action:
-            span = (take.start + start, take.start + stop)
-            items.append(Item([span], row.caption, take.split, row.source, row.action))
-    # Each stretch counts once, however many captions it has; longer ones count a little more.
-    captions_of = Counter(item.spans[0] for item in items)
-    return [
-        item._replace(weight=round(min(item.frames / fps / 6, 3) ** 0.4 / captions_of[item.spans[0]], 4))
-        for item in items
-    ]
+            weight = min((stop - start) / fps / 6, 3) ** 0.4  # longer stretches count a little more
+            items.append(
+                Item(
+                    [(start, stop)],
+                    row.caption,
+                    source=row.source,
+                    action=row.action,
+                    weight=weight,
+                )
+            )
+    return items
 
 
-def build_from_takes(
+def build_dataset(
     folders: Sequence[Path],
     output: PathLike,
     *,
@@ -95,30 +113,24 @@ def build_from_takes(
     rule_captions: bool = True,
     options: formats.ReadOptions | None = None,
 ) -> Dataset:
-    layout = layout_named(features)
-    sources, notes = find_takes(folders, more_captions)
-    rules = rule_captions and layout is NATIVE
-    workers = Parallel(-1 if len(sources) > _TAKES_PER_WORKER * 2 else 1, return_as="generator")
-    results = workers(delayed(_prepare)(take, layout, rules, options or formats.ReadOptions()) for take in sources)
-
-    takes, items, events, row = [], [], {}, 0
-    with tempfile.TemporaryFile() as spill:  # so that memory does not grow with the corpus
-        for source, prepared in zip(sources, track(results, len(sources), "Reading takes"), strict=True):
-            notes += prepared.notes
-            if prepared.features is not None:
-                takes.append(Take(source.name, row, row + len(prepared.features), source.split))
-                row = takes[-1].stop
-                spill.write(prepared.features.tobytes())
-                items += _written_items(source, takes[-1], layout.fps, notes)
-                if source.split == "train":
-                    events[takes[-1]] = prepared.events
-        if not takes:
-            raise GambolError(f"no usable take in {folders[0]}" + (f"; {notes[0]}" if notes else ""))
-        spill.flush()
-        table = np.asarray(np.memmap(spill, np.float32, "r", shape=(row, layout.width)))
-        if rules:
-            items += rule_items(table, events)
-        actions = sorted({item.action for item in items if item.action})
-        mean, deviation = measure_statistics(layout, table, takes)
-        Dataset(layout, table, mean, deviation, takes, items, actions, list(dict.fromkeys(notes))).save(output)
-    return Dataset.load(output)
+    """From folders of takes with a captions.csv, or from one research dataset."""
+    if len(folders) == 1 and (research := read_research_set(folders[0])):
+        return research.save(output)
+    layout, options = layout_named(features), options or formats.ReadOptions()
+    collector, rules = Collector(layout), rule_captions and layout is NATIVE
+    sources, collector.notes = find_takes(folders, more_captions)
+    workers = Parallel(-1 if len(sources) > _TAKES_FOR_WORKERS else 1, return_as="generator")
+    results = workers(delayed(_prepare)(take, layout, rules, options) for take in sources)
+    events = {}
+    for prepared, source in zip(
+        track(results, len(sources), "Reading takes"), sources, strict=True
+    ):
+        collector.notes += prepared.notes
+        if prepared.features is not None:
+            items = _written_items(source, len(prepared.features), layout.fps, collector)
+            take = collector.add(source.name, source.split, prepared.features, items)
+            if take and source.split == "train":
+                events[take] = prepared.events
+    if rules:
+        collector.items += rule_items(collector.table(), events)
+    return collector.save(output)

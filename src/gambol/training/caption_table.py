@@ -24,6 +24,7 @@ class CaptionRow:
     action: str
     split: str
     source: str
+    animation: str
 
 
 def _seconds(cell: str, default: float) -> float:
@@ -49,7 +50,16 @@ def _row(cells: dict[str, str]) -> CaptionRow:
         raise GambolError("the file is missing")
     action, source = (cells.get(column, "").lower() for column in ("action", "source"))
     file = cells["file"].replace("\\", "/").removeprefix("./")
-    return CaptionRow(file, cells.get("caption", ""), start_s, end_s, action, split, source)
+    return CaptionRow(
+        file,
+        cells.get("caption", ""),
+        start_s,
+        end_s,
+        action,
+        split,
+        source,
+        cells.get("animation", ""),
+    )
 
 
 def read_captions(path: Path) -> list[CaptionRow]:

@@ -45,7 +45,6 @@ class Training:
     queries: int = 2
     segment_weights: tuple[float, ...] = ()  # equal if empty
     rollout_ema: float = 0.99
-    data_share: float = 0.0  # of the loss that is the teacher's own, on real motion
 
     mixed_precision: Literal["auto", "no", "bf16"] = "auto"
     checkpoint_minutes: float = 5.0
@@ -59,8 +58,6 @@ class Training:
 
 
 def preset_values(name: str) -> dict[str, Any]:
-    if name not in (*PRESETS, "tacd", "tuning"):
-        raise GambolError(f"unknown preset {name!r}; use one of {', '.join(PRESETS)}")
     return tomllib.loads(files(__package__).joinpath(f"presets/{name}.toml").read_text("utf-8"))
 
 

@@ -57,6 +57,17 @@ class Dataset:
     actions: list[str]
     notes: list[str] = field(default_factory=list)  # takes left out, glitches and floors
 
+    @property
+    def identity(self) -> str:
+        """Differs between builds."""
+        return Path(getattr(self.features, "filename", "")).name
+
+    def check_features(self, features: str) -> None:
+        if features != self.layout.name:
+            raise GambolError(
+                f"the model has {features} features and the training set {self.layout.name}; build it with --features {features}"
+            )
+
     def motion(self, item: Item) -> Array:
         pieces = [np.asarray(self.features[start:stop]) for start, stop in item.spans]
         return pieces[0] if len(pieces) == 1 else NATIVE.join(pieces)

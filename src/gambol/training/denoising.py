@@ -13,12 +13,15 @@ from gambol.training.loop import Objective, training_device
 from gambol.training.losses import MotionLoss
 
 _VALIDATION_CLIPS = 640
+_REHEARSAL_WEIGHT = 4  # its targets have no noise in them, so its errors are small
 
 
 def predict(network: nn.Module, noisy: Tensor, times: Tensor, batch: Batch) -> Tensor:
     """The network's clean motion, given the batch's condition and known values."""
     noisy = torch.where(batch.known, batch.given, noisy)
-    clean: Tensor = network(noisy, times, batch.vectors, batch.ids, batch.known, batch.token_mask, batch.frame_mask)
+    clean: Tensor = network(
+        noisy, times, batch.vectors, batch.ids, batch.known, batch.token_mask, batch.frame_mask
+    )
     return clean.float()
 
 
@@ -29,12 +32,27 @@ def draw_noise(rng: np.random.Generator, shape: torch.Size) -> Tensor:
 class Denoising(Objective):
     name = "training"
 
-    def __init__(self, model: ModelFile, training: Training, batches: Batches, validation: Batches | None) -> None:
+    def __init__(
+        self, model: ModelFile, training: Training, batches: Batches, validation: Batches | None
+    ) -> None:
         self._process, self._device = process_of(model.method), training_device()
         self._loss = MotionLoss(model, training, self._device)
         self._batches, self._validation = batches, validation
+        self._rehearsal: tuple[Batches, Network] | None = None
+        self.examples = (validation or batches).typical_items(4)
 
-    def _losses(self, network: nn.Module, batch: Batch, rng: np.random.Generator, rows: slice) -> Tensor:
+    def rehearse(self, batches: Batches, original: Network) -> None:
+        """On these batches too, predict what `original` does, so that it is not forgotten."""
+        self._rehearsal = batches, original.to(self._device).eval().requires_grad_(False)
+
+    def _losses(
+        self,
+        network: nn.Module,
+        batch: Batch,
+        rng: np.random.Generator,
+        rows: slice,
+        imitated: Network | None = None,
+    ) -> Tensor:
         times = self._process.training_times(rng, len(batch.motion))
         noise = draw_noise(rng, batch.motion.shape)[rows].to(self._device)
         signal, noise_level, time = (
@@ -44,12 +62,22 @@ class Denoising(Objective):
         batch = batch.share(rows, self._device)
         noisy = signal[:, None, None] * batch.motion + noise_level[:, None, None] * noise
         predicted = predict(network, noisy, time, batch)
+        target = batch.motion if imitated is None else predict(imitated, noisy, time, batch)
         with torch.autocast(self._device.type, enabled=False):
-            return self._loss(predicted, batch.motion, batch.frame_mask)
+            return self._loss(predicted, target, batch.frame_mask)
 
     def loss(self, network: nn.Module, rng: np.random.Generator, rows: slice) -> tuple[Tensor, int]:
         batch = self._batches.draw(rng)
-        return self._losses(network, batch, rng, rows).sum(), len(batch.motion)
+        total, count = self._losses(network, batch, rng, rows).sum(), len(batch.motion)
+        if self._rehearsal:
+            batch = self._rehearsal[0].draw(rng)
+            total = (
+                total
+                + _REHEARSAL_WEIGHT
+                * self._losses(network, batch, rng, rows, self._rehearsal[1]).sum()
+            )
+            count += len(batch.motion)
+        return total, count
 
     def validate(self, network: Network) -> float | None:
         """On the same clips, times and noise every time."""

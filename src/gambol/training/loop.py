@@ -1,11 +1,12 @@
 """The one training loop: devices, processes, checkpoints and logs. An objective gives the loss."""
 
 import copy
+import os
 import signal
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -13,7 +14,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from accelerate import Accelerator, PartialState
+from accelerate import Accelerator, DistributedDataParallelKwargs, PartialState
 from rich.console import Console
 from rich.progress import Progress, TextColumn
 from torch import Tensor, nn
@@ -23,8 +24,11 @@ from gambol.errors import GambolError
 from gambol.files import replacing
 from gambol.modelfile import RUN_MODEL_NAME, ModelFile
 from gambol.networks.base import Network
+from gambol.networks.torch_files import load_torch_file
 from gambol.training.config import Training
+from gambol.training.dataset import Item
 from gambol.training.optimisers import make_optimisers, set_learning_rate, update_average
+from gambol.training.previews import write_preview
 
 FORMAT_VERSION = 1
 CHECKPOINT_NAME = "checkpoint.pt"
@@ -36,6 +40,7 @@ class Objective(ABC):
 
     name: str
     state: nn.Module = nn.Module()
+    examples: Sequence[Item] = ()  # what the previews show
 
     @abstractmethod
     def loss(self, network: nn.Module, rng: np.random.Generator, rows: slice) -> tuple[Tensor, int]:
@@ -52,30 +57,40 @@ def read_checkpoint(folder: Path) -> dict[str, Any] | None:
     path = folder / CHECKPOINT_NAME
     if not path.exists():
         return None
-    try:
-        checkpoint: dict[str, Any] = torch.load(path, map_location="cpu", weights_only=True)
-        version = checkpoint["format"]
-    except Exception as error:  # torch raises many kinds for a damaged file
-        raise GambolError(f"cannot open {path} ({type(error).__name__})") from None
-    if version > FORMAT_VERSION:
-        raise GambolError(f"{path} was made by a newer gambol")
+    checkpoint = load_torch_file(path)
+    if checkpoint.get("format") not in range(1, FORMAT_VERSION + 1):
+        raise GambolError(
+            f"{path} is not a checkpoint of this gambol; a newer one may have made it"
+        )
     return checkpoint
 
 
 def _has_fast_bf16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and (torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
+    return device.type == "cpu" and (
+        torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+    )
+
+
+def _only_cpu() -> bool:
+    """Accelerate joins CPU processes only when it is told that there is no GPU."""
+    return (
+        not torch.accelerator.is_available()
+        or os.environ.get("ACCELERATE_USE_CPU", "").lower() == "true"
+    )
 
 
 def training_device() -> torch.device:
     """CUDA or Apple's GPU if there is one."""
-    device: torch.device = PartialState().device
+    device: torch.device = PartialState(cpu=_only_cpu()).device
     return device
 
 
 def autocast(training: Training, device: torch.device) -> torch.autocast:
-    enabled = training.mixed_precision == "bf16" or (training.mixed_precision == "auto" and _has_fast_bf16(device))
+    enabled = training.mixed_precision == "bf16" or (
+        training.mixed_precision == "auto" and _has_fast_bf16(device)
+    )
     return torch.autocast(device.type, torch.bfloat16, enabled)
 
 
@@ -89,7 +104,9 @@ def _stop_requests() -> Iterator[threading.Event]:
         signal.signal(number, previous[number])
 
     if threading.current_thread() is threading.main_thread():
-        previous = {number: signal.signal(number, request) for number in (signal.SIGINT, signal.SIGTERM)}
+        previous = {
+            number: signal.signal(number, request) for number in (signal.SIGINT, signal.SIGTERM)
+        }
     try:
         yield requested
     finally:
@@ -99,10 +116,18 @@ def _stop_requests() -> Iterator[threading.Event]:
 
 class Trainer:
     def __init__(
-        self, folder: Path, model: ModelFile, network: Network, objective: Objective, training: Training
+        self,
+        folder: Path,
+        model: ModelFile,
+        network: Network,
+        objective: Objective,
+        training: Training,
     ) -> None:
         self.folder, self.model, self.objective, self.training = folder, model, objective, training
-        self.accelerator = Accelerator()
+        self.accelerator = Accelerator(
+            cpu=_only_cpu(),
+            kwargs_handlers=[DistributedDataParallelKwargs(broadcast_buffers=False)],
+        )
         self.network = network.to(self.accelerator.device).train()
         self.average = copy.deepcopy(self.network).eval().requires_grad_(False)
         self.optimisers = make_optimisers(self.network, training)
@@ -110,8 +135,15 @@ class Trainer:
         self._parallel = self.accelerator.prepare(self.network)
 
     def _parts(self) -> dict[str, Any]:
-        optimisers = {f"optimiser{index}": optimiser for index, optimiser in enumerate(self.optimisers)}
-        return {"network": self.network, "average": self.average, "state": self.objective.state, **optimisers}
+        optimisers = {
+            f"optimiser{index}": optimiser for index, optimiser in enumerate(self.optimisers)
+        }
+        return {
+            "network": self.network,
+            "average": self.average,
+            "state": self.objective.state,
+            **optimisers,
+        }
 
     def restore(self, checkpoint: dict[str, Any]) -> None:
         for name, part in self._parts().items():
@@ -120,7 +152,11 @@ class Trainer:
 
     def trained_model(self) -> ModelFile:
         weights = {name: tensor.cpu().numpy() for name, tensor in self.average.state_dict().items()}
-        leg = {"objective": self.objective.name, "updates": self.update, "minutes": round(self.seconds / 60, 1)}
+        leg = {
+            "objective": self.objective.name,
+            "updates": self.update,
+            "minutes": round(self.seconds / 60, 1),
+        }
         history = self.model.history | {"runs": [*self.model.history.get("runs", []), leg]}
         return replace(self.model, weights=weights, graphs={}, history=history)
 
@@ -145,7 +181,9 @@ class Trainer:
         rng = np.random.default_rng([training.seed, self.update])
         torch.manual_seed(int(rng.integers(2**62)) + rank)
         with autocast(training, accelerator.device):
-            total, batch_size = self.objective.loss(self._parallel, rng, slice(rank, None, processes))
+            total, batch_size = self.objective.loss(
+                self._parallel, rng, slice(rank, None, processes)
+            )
         loss = total * (processes / batch_size)  # gradients are averaged over the processes
         accelerator.backward(loss)
         return float(loss.detach())
@@ -153,14 +191,23 @@ class Trainer:
     def step(self) -> float:
         loss = self.accumulate_gradients()
         if not np.isfinite(loss):
-            raise GambolError(f"the loss is {loss} at update {self.update}; lower learning_rate and run again")
+            raise GambolError(
+                f"the loss is {loss} at update {self.update}; lower learning_rate and run again"
+            )
         if self.training.gradient_clip:
-            nn.utils.clip_grad_norm_(self.network.parameters(), self.training.gradient_clip, foreach=True)
+            nn.utils.clip_grad_norm_(
+                self.network.parameters(), self.training.gradient_clip, foreach=True
+            )
         set_learning_rate(self.optimisers, self.training, self.update)
         for optimiser in self.optimisers:
             optimiser.step()
             optimiser.zero_grad()
-        update_average(self.average, self.network, self.training.ema, self.update)
+        # The decay starts low, so that a short run's average is not mostly its starting point.
+        update_average(
+            self.average,
+            self.network,
+            min(self.training.ema, (1 + self.update) / (10 + self.update)),
+        )
         self.objective.after_update(self.network)
         self.update += 1
         return loss
@@ -173,7 +220,10 @@ class Trainer:
         logs = SummaryWriter(self.folder / "logs", purge_step=self.update + 1) if main else None
         started = saved = time.monotonic()
         first_update, earlier_seconds, losses = self.update, self.seconds, list[float]()
-        with Progress(*columns, console=console, refresh_per_second=1) as bar, _stop_requests() as stop:
+        with (
+            Progress(*columns, console=console, refresh_per_second=1) as bar,
+            _stop_requests() as stop,
+        ):
             task = bar.add_task(self.objective.name.capitalize(), total=1, status="")
             finished = 0 < training.updates <= self.update
             while not finished:
@@ -181,12 +231,18 @@ class Trainer:
                 now = time.monotonic()
                 self.seconds = earlier_seconds + now - started
                 by_time = (now - started) / 60 / minutes if minutes else 0
-                by_updates = (self.update - first_update) / (training.updates - first_update) if training.updates else 0
+                by_updates = (
+                    (self.update - first_update) / (training.updates - first_update)
+                    if training.updates
+                    else 0
+                )
                 status = f"update {self.update}, loss {np.mean(losses):.4f}"
                 bar.update(task, completed=max(by_time, by_updates), status=status)
                 finished = self._any_process(max(by_time, by_updates) >= 1 or stop.is_set())
                 if logs and (finished or self.update % _LOG_EVERY_UPDATES == 0):
-                    logs.add_scalar("loss/train", np.mean(losses[-_LOG_EVERY_UPDATES:]), self.update)
+                    logs.add_scalar(
+                        "loss/train", np.mean(losses[-_LOG_EVERY_UPDATES:]), self.update
+                    )
                 if logs and (finished or now - saved > 60 * training.checkpoint_minutes):
                     self.save()
                     with torch.no_grad(), autocast(training, self.accelerator.device):
@@ -194,6 +250,13 @@ class Trainer:
                     if validation is not None:
                         logs.add_scalar("loss/validation", validation, self.update)
                         status += f", validation loss {validation:.4f}"
+                    write_preview(
+                        self.folder,
+                        self.trained_model(),
+                        self.average,
+                        self.objective.examples,
+                        self.update,
+                    )
                     console.print(f"{self.seconds / 60:.1f} min, {status}")
                     logs.flush()
                     saved = time.monotonic()

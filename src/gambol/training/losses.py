@@ -17,7 +17,9 @@ class MotionLoss:
 
     def __init__(self, model: ModelFile, training: Training, device: torch.device) -> None:
         self._layout, self._training = layout_named(model.method.features), training
-        self._mean, self._deviation = (torch.tensor(a, device=device) for a in (model.mean, model.deviation))
+        self._mean, self._deviation = (
+            torch.tensor(a, device=device) for a in (model.mean, model.deviation)
+        )
         root = self._layout.path_channels | self._layout.channels("height")
         weights = np.where(root, training.root_weight, 1.0)
         self._weights = torch.tensor(weights / weights.mean(), dtype=torch.float32, device=device)
@@ -27,7 +29,9 @@ class MotionLoss:
         error = predicted - target
         loss = _mean_square(error * self._weights.sqrt(), frame_mask)
         if self._training.velocity_weight:
-            loss = loss + self._training.velocity_weight * _mean_square(error.diff(dim=1), _later(frame_mask))
+            loss = loss + self._training.velocity_weight * _mean_square(
+                error.diff(dim=1), _later(frame_mask)
+            )
         return loss
 
     def __call__(self, predicted: Tensor, target: Tensor, frame_mask: Tensor | None) -> Tensor:
@@ -35,7 +39,10 @@ class MotionLoss:
         if not training.position_weight and not training.foot_weight:
             return loss
         guess, truth = (motion * self._deviation + self._mean for motion in (predicted, target))
-        joints, true_joints = self._layout.joint_positions(guess), self._layout.joint_positions(truth)
+        joints, true_joints = (
+            self._layout.joint_positions(guess),
+            self._layout.joint_positions(truth),
+        )
         error = joints - true_joints  # less the pelvis's, as in MDM's code
         loss = loss + training.position_weight * _mean_square(error - error[:, :, :1], frame_mask)
         feet = list(self._layout.foot_joints)

@@ -23,7 +23,9 @@ def make_optimisers(network: nn.Module, training: Training) -> list[torch.optim.
     ]
 
 
-def set_learning_rate(optimisers: list[torch.optim.Optimizer], training: Training, update: int) -> None:
+def set_learning_rate(
+    optimisers: list[torch.optim.Optimizer], training: Training, update: int
+) -> None:
     factor = min(1.0, (update + 1) / max(training.warmup_updates, 1))
     if training.updates and training.cooldown_updates:
         factor *= min(1.0, (training.updates - update) / training.cooldown_updates)
@@ -33,7 +35,5 @@ def set_learning_rate(optimisers: list[torch.optim.Optimizer], training: Trainin
 
 
 @torch.no_grad()
-def update_average(average: nn.Module, network: nn.Module, decay: float, update: int) -> None:
-    """The decay starts low, so that a short run's average is not mostly its random start."""
-    weight = 1 - min(decay, (1 + update) / (10 + update))
-    torch._foreach_lerp_(list(average.parameters()), list(network.parameters()), weight)
+def update_average(average: nn.Module, network: nn.Module, decay: float) -> None:
+    torch._foreach_lerp_(list(average.parameters()), list(network.parameters()), 1 - decay)

@@ -30,6 +30,8 @@ def pack(
     model.method = updated(model.method, settings or {})
     model.graphs = export_graphs(model)
     model.history = {"runs": model.history.get("runs", [])}  # the rest names the trainer's folders
-    halved = {key: a.astype(np.float16) if a.dtype.kind == "f" else a for key, a in model.weights.items()}
+    halved = {
+        key: a.astype(np.float16) if a.dtype.kind == "f" else a for key, a in model.weights.items()
+    }
     model.weights = halved if weights else {}
     model.save(output)

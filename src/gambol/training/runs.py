@@ -6,16 +6,28 @@ from pathlib import Path
 from typing import Any
 
 from gambol.errors import GambolError
+from gambol.files import PathLike
 from gambol.method import Method
 from gambol.modelfile import RUN_MODEL_NAME, ModelFile
+from gambol.models import SHIPPED, Statistics, open_model
 from gambol.networks.base import Network
 from gambol.networks.export import export_graphs
 from gambol.settings import updated
 from gambol.training.config import Training
+from gambol.training.dataset import Dataset
 from gambol.training.loop import Objective, Trainer, read_checkpoint
 
 # These may change between the legs of a run; the rest of a method shapes its weights.
-SAMPLING_SETTINGS = ("sampler", "steps", "guidance", "guided_share", "grid_power", "precision", "variance")
+SAMPLING_SETTINGS = (
+    "sampler",
+    "steps",
+    "guidance",
+    "guided_share",
+    "grid_power",
+    "precision",
+    "variance",
+)
+FEW_TAKES = 500  # with fewer, the data alone would not cover what a model already knows
 _FIXED_TRAINING_SETTINGS = ("optimiser",)
 
 
@@ -28,22 +40,32 @@ class Run:
     def open(cls, folder: Path, objective: str) -> "Run":
         checkpoint = read_checkpoint(folder)
         if checkpoint and checkpoint["objective"] != objective:
-            raise GambolError(f"{folder} holds a {checkpoint['objective']} run; choose another folder")
+            raise GambolError(
+                f"{folder} holds a {checkpoint['objective']} run; choose another folder"
+            )
         if not checkpoint and (folder / RUN_MODEL_NAME).exists():
-            raise GambolError(f"{folder} holds a model but no checkpoint; choose another folder, and use --from")
+            raise GambolError(
+                f"{folder} holds a model but no checkpoint; choose another folder, and use --from"
+            )
         if folder.is_file():
             raise GambolError(f"{folder} is a file; a run needs a folder")
         return cls(folder, checkpoint)
 
-    def settings(self, defaults: Mapping[str, Any], chosen: Mapping[str, Any]) -> tuple[Method, Training]:
+    def settings(
+        self, defaults: Mapping[str, Any], chosen: Mapping[str, Any]
+    ) -> tuple[Method, Training]:
         """A resumed run keeps its own settings, except those chosen now."""
         values = {**(self.checkpoint["settings"] if self.checkpoint else defaults), **chosen}
         method, training = updated(Method(), values), updated(Training(), values)
         if self.checkpoint:
-            check_same_network(updated(Method(), self.checkpoint["settings"]), method, f"the run in {self.folder}")
+            check_same_network(
+                updated(Method(), self.checkpoint["settings"]), method, f"the run in {self.folder}"
+            )
             for name in _FIXED_TRAINING_SETTINGS:
                 if values[name] != self.checkpoint["settings"][name]:
-                    raise GambolError(f"{name} cannot change within a run; start another with --from")
+                    raise GambolError(
+                        f"{name} cannot change within a run; start another with --from"
+                    )
         return method, training
 
     def resumed(self, model: ModelFile) -> ModelFile:
@@ -54,7 +76,12 @@ class Run:
         return replace(model, mean=mean, deviation=deviation, history=self.checkpoint["history"])
 
     def train(
-        self, model: ModelFile, network: Network, objective: Objective, training: Training, minutes: float | None
+        self,
+        model: ModelFile,
+        network: Network,
+        objective: Objective,
+        training: Training,
+        minutes: float | None,
     ) -> ModelFile:
         if minutes is not None and not minutes > 0:
             raise GambolError(f"minutes must be above 0, not {minutes:g}")
@@ -72,5 +99,25 @@ class Run:
 
 def check_same_network(old: Method, new: Method, owner: str) -> None:
     for name, value in asdict(old).items():
-        if name not in (*SAMPLING_SETTINGS, "dropout", "student") and value != getattr(new, name):
-            raise GambolError(f"{owner} has {name} = {value!r}, which cannot become {getattr(new, name)!r}")
+        if name not in (
+            *SAMPLING_SETTINGS,
+            "dropout",
+            "student",
+            "condition_dropout",
+        ) and value != getattr(new, name):
+            raise GambolError(
+                f"{owner} has {name} = {value!r}, which cannot become {getattr(new, name)!r}"
+            )
+
+
+def trainable_model(
+    name: PathLike, dataset: Dataset | None, statistics: Statistics = None
+) -> ModelFile:
+    """A model with weights. Ours ships them only for the teacher."""
+    statistics = statistics or (dataset and (dataset.mean, dataset.deviation))
+    model = open_model(SHIPPED["teacher"] if name == "default" else name, statistics=statistics)
+    if not model.weights:
+        raise GambolError(f"{name} holds only a fast copy, with no trainable weights")
+    if dataset:
+        dataset.check_features(model.method.features)
+    return model

@@ -19,6 +19,7 @@ class SourceTake:
     name: str
     rows: list[CaptionRow] = field(default_factory=list)
     split: str = "train"
+    animation: str | None = None  # of a glTF file that has several
 
 
 def _caption_file(folder: Path) -> Path:
@@ -30,7 +31,9 @@ def _caption_file(folder: Path) -> Path:
     raise GambolError(f"{folder} has no captions.csv (with the columns file and caption)")
 
 
-def find_takes(folders: Sequence[Path], more_captions: Sequence[Path]) -> tuple[list[SourceTake], list[str]]:
+def find_takes(
+    folders: Sequence[Path], more_captions: Sequence[Path]
+) -> tuple[list[SourceTake], list[str]]:
     """Every take, captioned or not, and a note for each caption whose file is not there."""
     takes, notes = [], []
     # A row may spell its file in another letter case, or leave out its folder or suffix.
@@ -40,7 +43,9 @@ def find_takes(folders: Sequence[Path], more_captions: Sequence[Path]) -> tuple[
         for path in sorted(folder.rglob("*")):
             if path.suffix.lower() in _TAKE_SUFFIXES and not path.name.startswith("."):
                 name = path.relative_to(folder).as_posix()
-                takes.append(SourceTake(path, f"{folder.name}/{name}" if len(folders) > 1 else name))
+                takes.append(
+                    SourceTake(path, f"{folder.name}/{name}" if len(folders) > 1 else name)
+                )
                 loose = {name, name.removesuffix(path.suffix), path.name, path.stem}
                 for spelling in {"=" + name} | {text.lower() for text in loose}:
                     by_spelling[folder, spelling].append(takes[-1])
@@ -53,13 +58,31 @@ def find_takes(folders: Sequence[Path], more_captions: Sequence[Path]) -> tuple[
                 spellings.append(PurePosixPath(row.file).name.lower())
             matches = next(filter(None, (by_spelling.get((scope, text)) for text in spellings)), [])
             if len(matches) > 1:
-                raise GambolError(f"{table}: {row.file} could be {matches[0].name} or {matches[1].name}")
+                raise GambolError(
+                    f"{table}: {row.file} could be {matches[0].name} or {matches[1].name}"
+                )
             if matches:
                 matches[0].rows.append(row)
             else:
                 notes.append(f"left out {row.file}: there is no such file")
+    takes = [part for take in takes for part in _by_animation(take)]
     _assign_splits(takes)
     return takes, list(dict.fromkeys(notes))
+
+
+def _by_animation(take: SourceTake) -> list[SourceTake]:
+    names = dict.fromkeys(row.animation for row in take.rows)
+    if not any(names):
+        return [take]
+    return [
+        SourceTake(
+            take.path,
+            f"{take.name} ({name})",
+            [r for r in take.rows if r.animation == name],
+            animation=name or None,
+        )
+        for name in names
+    ]
 
 
 def _assign_splits(takes: list[SourceTake]) -> None:

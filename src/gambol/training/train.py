@@ -15,40 +15,31 @@ from gambol.features import NATIVE
 from gambol.files import PathLike
 from gambol.method import Method
 from gambol.modelfile import ModelFile
-from gambol.models import SHIPPED, open_model
 from gambol.networks import build_network
 from gambol.networks.fast import FastTransformer
 from gambol.text import text_encoder
+from gambol.training import imagined
 from gambol.training.batches import Batches
-from gambol.training.config import Training, chosen_values, preset_values
+from gambol.training.config import PRESETS, Training, chosen_values, preset_values
 from gambol.training.dataset import Dataset
 from gambol.training.denoising import Denoising
-from gambol.training.runs import Run, check_same_network
+from gambol.training.runs import FEW_TAKES, Run, check_same_network, trainable_model
 
 _DURATION_EXAMPLES = 4000
 _PRESET_OF_ARCHITECTURE = {"fast": "fast", "stgmd": "stgmd"}
-
-
-def trainable_model(name: PathLike, dataset: Dataset | None) -> ModelFile:
-    """A model with weights. Ours ships them only for the teacher."""
-    statistics = None if dataset is None else (dataset.mean, dataset.deviation)
-    model = open_model(SHIPPED["teacher"] if name == "default" else name, statistics=statistics)
-    if not model.weights:
-        raise GambolError(f"{name} holds only a fast copy, with no trainable weights")
-    if dataset and model.method.features != dataset.layout.name:
-        raise GambolError(
-            f"the model has {model.method.features} features and the training set {dataset.layout.name}; "
-            f"build it with --features {model.method.features}"
-        )
-    return model
 
 
 def _defaults(preset: str | None, dataset: Dataset, start: ModelFile | None) -> dict[str, Any]:
     if start:
         own = _PRESET_OF_ARCHITECTURE.get(start.method.architecture, "mdm")
         values = preset_values(preset or own) | asdict(start.method) | {"student": "no"}
-        return values | (preset_values("tuning") if own == "fast" else {})
-    values = preset_values(preset or "fast") | {"features": dataset.layout.name, "actions": dataset.actions}
+        return values | (
+            preset_values("tuning") if own == "fast" and len(dataset.takes) < FEW_TAKES else {}
+        )
+    values = preset_values(preset or "fast") | {
+        "features": dataset.layout.name,
+        "actions": dataset.actions,
+    }
     if not any(item.caption for item in dataset.items):
         values |= {"condition": "action", "max_frames": 60}
     return values | ({} if dataset.layout is NATIVE else {"batching": "padded", "mask_share": 0.0})
@@ -71,7 +62,13 @@ def train(
     settings: Mapping[str, Any] | None = None,
 ) -> ModelFile:
     """Train for `minutes` more, or until `updates` or Ctrl-C; an existing run is resumed."""
-    dataset, run, chosen = Dataset.load(data), Run.open(Path(output), Denoising.name), chosen_values(config, settings)
+    if preset not in (None, *PRESETS):
+        raise GambolError(f"unknown preset {preset!r}; use one of {', '.join(PRESETS)}")
+    dataset, run, chosen = (
+        Dataset.load(data),
+        Run.open(Path(output), Denoising.name),
+        chosen_values(config, settings),
+    )
     start_name = run.checkpoint["history"].get("from") if run.checkpoint else start_from
     start = trainable_model(start_from, dataset) if start_from and not run.checkpoint else None
     method, training = run.settings(_defaults(preset, dataset, start), chosen)
@@ -79,27 +76,40 @@ def train(
         expected = _PRESET_OF_ARCHITECTURE.get(method.architecture, "mdm")
         if preset != expected:
             raise GambolError(f"this continues a {expected} model, so --preset cannot be {preset}")
-    if method.features != dataset.layout.name:
-        raise GambolError(f"the run has {method.features} features and the training set {dataset.layout.name}")
+    dataset.check_features(method.features)
     if start:
         check_same_network(start.method, method, str(start_from))
-        model = replace(start, method=method, history=start.history | {"from": _portable_name(start_from)})
+        model = replace(
+            start, method=method, history=start.history | {"from": _portable_name(start_from)}
+        )
     else:
         if method.condition == "text":
             method = replace(method, text_width=text_encoder(method.text_encoder, threads=1).width)
         model = run.resumed(ModelFile(method, dataset.mean, dataset.deviation))
 
-    batches, validation = Batches(dataset, "train", model, training), None
+    def with_share(share: float) -> Training:
+        return replace(training, batch_size=max(round(training.batch_size * share), 1))
+
+    rehearsing = start_name and training.replay_share and method.condition == "text"
+    batches = Batches(
+        dataset, "train", model, with_share(1 - training.replay_share if rehearsing else 1)
+    )
+    validation = None
     with suppress(GambolError):  # a small set has no validation split
-        validation = Batches(dataset, "val", model, Training(batch_size=16, batching=training.batching))
+        validation = Batches(
+            dataset, "val", model, Training(batch_size=16, batching=training.batching)
+        )
     torch.manual_seed(training.seed)
     network = build_network(method, model.weights or None)
     if isinstance(network, FastTransformer) and not run.checkpoint:
         network.learn_tokens(batches.tokens_by_frequency())
     objective = Denoising(model, training, batches, validation)
-    if start_name and training.replay_share:
+    if start_name and rehearsing:
         original = start or trainable_model(start_name, dataset)
-        objective.rehearse(original)
+        remembered = Batches(
+            imagined.rehearsal(original), "train", model, with_share(training.replay_share)
+        )
+        objective.rehearse(remembered, build_network(method, original.weights))
         model.duration = original.duration
     elif method.condition == "text":
         model.duration = _fitted_duration(batches, method, dataset.layout.fps)

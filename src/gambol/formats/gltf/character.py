@@ -18,10 +18,17 @@ REST = {"translation": (0.0, 0.0, 0.0), "rotation": (0.0, 0.0, 0.0, 1.0), "scale
 def node_transform(node: dict[str, Any]) -> dict[str, Array]:
     """The node's translation, rotation and scale, even if it gives a matrix."""
     if "matrix" not in node:
-        return {path: np.array(node.get(path, rest), float).reshape(len(rest)) for path, rest in REST.items()}
+        return {
+            path: np.array(node.get(path, rest), float).reshape(len(rest))
+            for path, rest in REST.items()
+        }
     matrix = np.array(node["matrix"], float).reshape(4, 4).T
     scale = np.linalg.norm(matrix[:3, :3], axis=0) * np.sign(np.linalg.det(matrix[:3, :3]))
-    return {"translation": matrix[:3, 3], "rotation": to_quaternions(matrix[:3, :3] / scale), "scale": scale}
+    return {
+        "translation": matrix[:3, 3],
+        "rotation": to_quaternions(matrix[:3, :3] / scale),
+        "scale": scale,
+    }
 
 
 class RestFrames(NamedTuple):
@@ -55,12 +62,22 @@ class Character:
         matrices, positions = world_transforms(self.parents, self.rest_transforms())
         matrices, positions = [*matrices, np.eye(3)], [*positions, np.zeros(3)]  # for parent -1
         parents = self.parents[self.first_joint :]
-        own, above = np.array(matrices[self.first_joint : -1]), np.array([matrices[p] for p in parents])
-        parts = rotation_part(own), rotation_part(above), np.linalg.inv(above), positions[parents[0]]
+        own, above = (
+            np.array(matrices[self.first_joint : -1]),
+            np.array([matrices[p] for p in parents]),
+        )
+        parts = (
+            rotation_part(own),
+            rotation_part(above),
+            np.linalg.inv(above),
+            positions[parents[0]],
+        )
         return RestFrames._make(part.astype(np.float32) for part in parts)
 
 
-def world_transforms(parents: list[int], transforms: list[dict[str, Array]]) -> tuple[list[Array], list[Array]]:
+def world_transforms(
+    parents: list[int], transforms: list[dict[str, Array]]
+) -> tuple[list[Array], list[Array]]:
     """Each node's world matrix (3x3, scale included) and position. Any part may have frames."""
     matrices: list[Array] = []
     positions: list[Array] = []
@@ -86,9 +103,15 @@ def rotation_part(matrices: Array) -> Array:
 def _lineages(document: Document) -> list[list[int]]:
     """For each bone, the nodes from the scene's top down to it."""
     nodes = document.json["nodes"]
-    parent_of = {child: index for index, node in enumerate(nodes) for child in node.get("children", [])}
+    parent_of = {
+        child: index for index, node in enumerate(nodes) for child in node.get("children", [])
+    }
     bones = {joint for skin in document.json.get("skins", []) for joint in skin["joints"]}
-    bones = bones or {i for i, node in enumerate(nodes) if "children" in node or not {"mesh", "camera"} & set(node)}
+    bones = bones or {
+        i
+        for i, node in enumerate(nodes)
+        if "children" in node or not {"mesh", "camera"} & set(node)
+    }
     if not bones or len(bones) > MAX_JOINTS:
         raise GambolError(f"the file has {len(bones)} bones; from 1 to {MAX_JOINTS} are supported")
     lineages = []
@@ -109,16 +132,26 @@ def character_of(document: Document) -> Character:
     top = max(sorted(set(tops)), key=tops.count)
     lineages = sorted(lineage for lineage in lineages if lineage[0] == top)
     first_joint = sum(a == b for a, b in zip(lineages[0], lineages[-1], strict=False)) - 1
-    links = {node: above for line in lineages for above, node in zip([-1, *line], line, strict=False)}
+    links = {
+        node: above for line in lineages for above, node in zip([-1, *line], line, strict=False)
+    }
     places = {node: place for place, node in enumerate(links)}
     nodes, parents = list(links), [places.get(above, -1) for above in links.values()]
 
     described = [document.json["nodes"][node] for node in nodes]
-    matrices, all_positions = world_transforms(parents, [node_transform(node) for node in described])
+    matrices, all_positions = world_transforms(
+        parents, [node_transform(node) for node in described]
+    )
     positions = np.array(all_positions[first_joint:], np.float32)
-    if not (np.isfinite(positions).all() and (abs(np.linalg.det(np.array(matrices))) > 1e-30).all()):
+    if not (
+        np.isfinite(positions).all() and (abs(np.linalg.det(np.array(matrices))) > 1e-30).all()
+    ):
         raise GambolError("a bone has zero scale or a transform that is not a number")
     joint_parents = (-1, *(parent - first_joint for parent in parents[first_joint + 1 :]))
     offsets = positions - np.vstack([positions, np.zeros((1, 3), np.float32)])[list(joint_parents)]
-    names = tuple(str(node.get("name", f"node{i}")) for i, node in zip(nodes, described, strict=True))
-    return Character(document, Skeleton(names[first_joint:], joint_parents, offsets), nodes, parents)
+    names = tuple(
+        str(node.get("name", f"node{i}")) for i, node in zip(nodes, described, strict=True)
+    )
+    return Character(
+        document, Skeleton(names[first_joint:], joint_parents, offsets), nodes, parents
+    )

@@ -16,7 +16,12 @@ from gambol.errors import GambolError
 _JSON_CHUNK, _BINARY_CHUNK = b"JSON", b"BIN\0"
 _COMPONENTS = {5120: "<i1", 5121: "<u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
 _WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT4": 16}
-_IMAGE_TYPES = {b"\x89PNG": "image/png", b"\xff\xd8\xff": "image/jpeg", b"RIFF": "image/webp", b"\xabKTX": "image/ktx2"}
+_IMAGE_TYPES = {
+    b"\x89PNG": "image/png",
+    b"\xff\xd8\xff": "image/jpeg",
+    b"RIFF": "image/webp",
+    b"\xabKTX": "image/ktx2",
+}
 _MAX_UNBACKED_ELEMENTS = 1_000_000
 VERTICES, INDICES = 34962, 34963
 
@@ -44,7 +49,9 @@ class Document:
         """An accessor for an (N, width) array."""
         accessor = {
             "bufferView": self.add_view(array.tobytes(), target),
-            "componentType": next(code for code, kind in _COMPONENTS.items() if array.dtype == kind),
+            "componentType": next(
+                code for code, kind in _COMPONENTS.items() if array.dtype == kind
+            ),
             "count": len(array),
             "type": next(name for name, width in _WIDTHS.items() if width == array.shape[1]),
         }
@@ -53,7 +60,10 @@ class Document:
         return self.add("accessors", accessor)
 
     def _view_array(self, source: dict[str, Any], component: int, count: int, width: int) -> Array:
-        view, kind = self.json["bufferViews"][source["bufferView"]], np.dtype(_COMPONENTS[component])
+        view, kind = (
+            self.json["bufferViews"][source["bufferView"]],
+            np.dtype(_COMPONENTS[component]),
+        )
         start = view.get("byteOffset", 0)
         window = memoryview(self.binary)[start : start + view["byteLength"]]
         strides = (view.get("byteStride") or width * kind.itemsize, kind.itemsize)
@@ -62,7 +72,11 @@ class Document:
     def array(self, index: int) -> Array:
         """An accessor's values as (N, width) floats."""
         accessor = self.json["accessors"][index]
-        component, count, width = accessor["componentType"], accessor["count"], _WIDTHS[accessor["type"]]
+        component, count, width = (
+            accessor["componentType"],
+            accessor["count"],
+            _WIDTHS[accessor["type"]],
+        )
         if "bufferView" in accessor:
             values = self._view_array(accessor, component, count, width)
         elif count <= _MAX_UNBACKED_ELEMENTS:
@@ -70,8 +84,12 @@ class Document:
         else:
             raise GambolError(f"an accessor claims {count} elements but has no data")
         if sparse := accessor.get("sparse"):
-            rows = self._view_array(sparse["indices"], sparse["indices"]["componentType"], sparse["count"], 1)
-            values[rows[:, 0]] = self._view_array(sparse["values"], component, sparse["count"], width)
+            rows = self._view_array(
+                sparse["indices"], sparse["indices"]["componentType"], sparse["count"], 1
+            )
+            values[rows[:, 0]] = self._view_array(
+                sparse["values"], component, sparse["count"], width
+            )
         if accessor.get("normalized"):
             values = np.maximum(values / np.iinfo(values.dtype).max, -1)
         if not np.isfinite(values).all():
@@ -79,16 +97,23 @@ class Document:
         return values.astype(np.float32)
 
     def to_glb(self) -> bytes:
-        text = json.dumps(self.json | {"buffers": [{"byteLength": len(self.binary)}]}, separators=(",", ":"))
+        text = json.dumps(
+            self.json | {"buffers": [{"byteLength": len(self.binary)}]}, separators=(",", ":")
+        )
         chunks = b""
-        for kind, content, padding in ((_JSON_CHUNK, text.encode(), b" "), (_BINARY_CHUNK, self.binary, b"\0")):
+        for kind, content, padding in (
+            (_JSON_CHUNK, text.encode(), b" "),
+            (_BINARY_CHUNK, self.binary, b"\0"),
+        ):
             padded = bytes(content) + padding * (-len(content) % 4)
             chunks += struct.pack("<I4s", len(padded), kind) + padded
         return struct.pack("<4sII", b"glTF", 2, 12 + len(chunks)) + chunks
 
     def to_gltf(self) -> bytes:
         uri = "data:application/octet-stream;base64," + base64.b64encode(self.binary).decode()
-        return json.dumps(self.json | {"buffers": [{"byteLength": len(self.binary), "uri": uri}]}).encode()
+        return json.dumps(
+            self.json | {"buffers": [{"byteLength": len(self.binary), "uri": uri}]}
+        ).encode()
 
 
 def _resource(uri: str, folder: Path | None) -> bytes:
@@ -97,7 +122,9 @@ def _resource(uri: str, folder: Path | None) -> bytes:
     # What a file names ends up inside our output, so it may not name anything outside its folder.
     path = (folder / unquote(uri)).resolve() if folder else None
     if not folder or not path or ":" in uri or not path.is_relative_to(folder.resolve()):
-        raise GambolError(f"it refers to {uri!r}, which is not in its own folder; export it as one .glb")
+        raise GambolError(
+            f"it refers to {uri!r}, which is not in its own folder; export it as one .glb"
+        )
     if not path.is_file():
         raise GambolError(f"it refers to {uri!r}, which is missing")
     return path.read_bytes()
@@ -125,7 +152,9 @@ def parse(content: bytes, folder: Path | None) -> Document:
     for buffer in document.json.get("buffers", []):
         document.binary += bytes(-len(document.binary) % 4)
         starts.append(len(document.binary))
-        document.binary += _resource(buffer["uri"], folder) if "uri" in buffer else chunks[_BINARY_CHUNK]
+        document.binary += (
+            _resource(buffer["uri"], folder) if "uri" in buffer else chunks[_BINARY_CHUNK]
+        )
     for view in document.json.get("bufferViews", []):
         view.update(byteOffset=starts[view["buffer"]] + view.get("byteOffset", 0), buffer=0)
     for image in document.json.get("images", []):

@@ -32,7 +32,9 @@ def _sample(times: Array, values: Array, interpolation: str, at: Array) -> Array
     elif points.shape[1] == 4:
         cosine = (start * end).sum(axis=1, keepdims=True)
         angle = np.arccos(np.minimum(abs(cosine), 1)) + 1e-6
-        sampled = (np.sin((1 - t) * angle) * start + np.copysign(np.sin(t * angle), cosine) * end) / np.sin(angle)
+        sampled = (
+            np.sin((1 - t) * angle) * start + np.copysign(np.sin(t * angle), cosine) * end
+        ) / np.sin(angle)
     else:
         sampled = start + t * (end - start)
     return sampled
@@ -42,14 +44,22 @@ def _frame_rate(key_times: list[Array]) -> float:
     """The rate of the densest track, if it was baked at one."""
     times = max(key_times, key=len)
     steps = np.diff(times)
-    if len(times) < 3 or steps.min() < 1 / MAX_FPS or np.ptp(steps) > 0.05 * steps.min() or steps.min() > 0.13:
+    if (
+        len(times) < 3
+        or steps.min() < 1 / MAX_FPS
+        or np.ptp(steps) > 0.05 * steps.min()
+        or steps.min() > 0.13
+    ):
         return _UNBAKED_FPS
     fps = float(len(steps) / (times[-1] - times[0]))
     return float(round(fps)) if abs(fps - round(fps)) < 0.005 else round(fps, 3)
 
 
 def animation_names(character: Character) -> list[str]:
-    return [str(entry.get("name", index)) for index, entry in enumerate(character.document.json.get("animations", []))]
+    return [
+        str(entry.get("name", index))
+        for index, entry in enumerate(character.document.json.get("animations", []))
+    ]
 
 
 def read_clip(character: Character, index: int) -> Clip:
@@ -60,26 +70,44 @@ def read_clip(character: Character, index: int) -> Clip:
     for channel in animation["channels"]:
         target, sampler = channel["target"], animation["samplers"][channel["sampler"]]
         if target.get("node") in places and target["path"] in REST:
-            times, values = document.array(sampler["input"])[:, 0], document.array(sampler["output"])
-            tracks[places[target["node"]], target["path"]] = (times.astype(float), values, sampler.get("interpolation"))
+            times, values = (
+                document.array(sampler["input"])[:, 0],
+                document.array(sampler["output"]),
+            )
+            tracks[places[target["node"]], target["path"]] = (
+                times.astype(float),
+                values,
+                sampler.get("interpolation"),
+            )
     if not tracks:
         raise GambolError(f"the animation {animation_names(character)[index]!r} moves no bone")
 
     key_times = [times for times, _, _ in tracks.values()]
-    fps, start, end = _frame_rate(key_times), min(t[0] for t in key_times), max(t[-1] for t in key_times)
+    fps, start, end = (
+        _frame_rate(key_times),
+        min(t[0] for t in key_times),
+        max(t[-1] for t in key_times),
+    )
     check_size((end - start) * fps, len(character.nodes), fps)
     at = start + np.arange(round((end - start) * fps) + 1) / fps
     transforms = character.rest_transforms()
     for (place, path), track in tracks.items():
         transforms[place][path] = _sample(*track, at).reshape(len(at), len(REST[path]))
     matrices, positions = (
-        np.stack([np.broadcast_to(part, (len(at), *shape)) for part in parts[character.first_joint :]], axis=1)
-        for parts, shape in zip(world_transforms(character.parents, transforms), ((3, 3), (3,)), strict=True)
+        np.stack(
+            [np.broadcast_to(part, (len(at), *shape)) for part in parts[character.first_joint :]],
+            axis=1,
+        )
+        for parts, shape in zip(
+            world_transforms(character.parents, transforms), ((3, 3), (3,)), strict=True
+        )
     )
     world = rotation_part(matrices) @ inverse(character.rest_frames.own)
     if not np.isfinite(world).all():
         raise GambolError("the animation scales a bone to nothing")
-    translations = rotate(inverse(world[:, skeleton.parents]), positions - positions[:, skeleton.parents])
+    translations = rotate(
+        inverse(world[:, skeleton.parents]), positions - positions[:, skeleton.parents]
+    )
     translations[:, 0] = positions[:, 0]
     others = tuple(other for other in range(len(animation_names(character))) if other != index)
     return Clip(

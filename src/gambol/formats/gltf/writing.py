@@ -20,7 +20,9 @@ def node_tracks(clip: Clip, character: Character) -> tuple[Array, Array]:
     own, above, into_parent, origin = character.rest_frames
     translations = clip.translations.copy()
     translations[:, 0] -= origin
-    return quaternion_track(inverse(above) @ clip.rotations @ own), rotate(into_parent, translations)
+    return quaternion_track(inverse(above) @ clip.rotations @ own), rotate(
+        into_parent, translations
+    )
 
 
 def _without_matrix(node: dict[str, Any]) -> dict[str, Any]:
@@ -29,11 +31,15 @@ def _without_matrix(node: dict[str, Any]) -> dict[str, Any]:
 
 
 def _extras(clip: Clip) -> dict[str, Any]:
-    extras = {name: value for name, value in clip.info.items() if name != "name"} | {"fps": clip.fps}
+    extras = {name: value for name, value in clip.info.items() if name != "name"} | {
+        "fps": clip.fps
+    }
     if clip.contacts is not None:
         planted = clip.contacts.any(axis=-1)
         extras["foot_contacts"] = {
-            side: [[start / clip.fps, (stop - 1) / clip.fps] for start, stop in runs(planted[:, foot])]
+            side: [
+                [start / clip.fps, (stop - 1) / clip.fps] for start, stop in runs(planted[:, foot])
+            ]
             for foot, side in enumerate(("left", "right"))
         }
     return extras
@@ -49,11 +55,15 @@ def _insert_root(character: Character, name: str) -> Character:
     nodes = document.json["nodes"] = list(document.json["nodes"])
     nodes[top] = _without_matrix(nodes[top])
     nodes[top]["translation"] = (nodes[top]["translation"] + shift).tolist()
-    root = document.add("nodes", {"name": name, "children": [top], "translation": (-shift).tolist()})
+    root = document.add(
+        "nodes", {"name": name, "children": [top], "translation": (-shift).tolist()}
+    )
 
     def rehung(entries: list[dict[str, Any]], key: str) -> list[dict[str, Any]]:
         return [
-            entry | {key: [root if node == top else node for node in entry[key]]} if top in entry.get(key, []) else entry
+            entry | {key: [root if node == top else node for node in entry[key]]}
+            if top in entry.get(key, [])
+            else entry
             for entry in entries
         ]
 
@@ -81,7 +91,9 @@ def animated(clip: Clip) -> Document:
     document = character.document.copy()
     rotations, translations = node_tracks(clip, character)
     moved = abs(clip.translations - clip.skeleton.offsets).max(axis=(0, 2)) > _MOVED_M
-    times = document.add_array((np.arange(len(clip)) / clip.fps).astype(np.float32)[:, None], bounds=True)
+    times = document.add_array(
+        (np.arange(len(clip)) / clip.fps).astype(np.float32)[:, None], bounds=True
+    )
 
     nodes = document.json["nodes"] = list(document.json["nodes"])
     channels, samplers = [], list[dict[str, Any]]()
@@ -91,7 +103,12 @@ def animated(clip: Clip) -> Document:
         for path, tracks in {"rotation": rotations, "translation": translations}.items():
             if path == "rotation" or moved[joint]:
                 channels.append({"sampler": len(samplers), "target": {"node": node, "path": path}})
-                samplers.append({"input": times, "output": document.add_array(tracks[:, joint].astype(np.float32))})
+                samplers.append(
+                    {
+                        "input": times,
+                        "output": document.add_array(tracks[:, joint].astype(np.float32)),
+                    }
+                )
 
     name = clip.info.get("name") or str(clip.info.get("prompt") or "animation")[:60]
     animation = {"name": name, "channels": channels, "samplers": samplers, "extras": _extras(clip)}

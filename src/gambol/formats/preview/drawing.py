@@ -11,7 +11,9 @@ from gambol.motion.clip import Clip
 from gambol.motion.rotations import about_axis, rotate
 from gambol.motion.signals import smooth
 
-_VIEW = about_axis(0, np.float32(0.2)) @ about_axis(1, np.float32(0.75))  # from the front right, above
+_VIEW = about_axis(0, np.float32(0.2)) @ about_axis(
+    1, np.float32(0.75)
+)  # from the front right, above
 _OVERSAMPLING = 2
 _BACKGROUND, _GRID, _SHADOW, _INK = (247, 246, 243), (214, 212, 206), (222, 220, 214), (50, 52, 58)
 
@@ -21,7 +23,9 @@ class Camera:
         self._size, parts = size, capsules(clip.skeleton)
         joints = [part.joint for part in parts]
         ends = np.array([(part.start, part.end) for part in parts], np.float32)
-        self._ends = clip.positions[:, joints, None] + rotate(clip.world_rotations[:, joints, None], ends)
+        self._ends = clip.positions[:, joints, None] + rotate(
+            clip.world_rotations[:, joints, None], ends
+        )
         self._radii = np.array([part.radii for part in parts])
         self._colours = np.array([part.colour for part in parts]) * 255
         self._body_m = max(float(np.ptp(clip.skeleton.rest_positions, axis=0).max()), 1e-3)
@@ -34,16 +38,27 @@ class Camera:
         """Pixel positions, and pixels per metre at each point."""
         seen = rotate(_VIEW, points - self._centres[frame])
         distance = 3.2 * self._body_m
-        scale = _OVERSAMPLING * self._size[1] * 2.05 / np.maximum(distance - seen[..., 2], 0.1 * distance)
-        return seen[..., :2] * scale[..., None] * (1, -1) + np.multiply(self._size, _OVERSAMPLING / 2), scale
+        scale = (
+            _OVERSAMPLING
+            * self._size[1]
+            * 2.05
+            / np.maximum(distance - seen[..., 2], 0.1 * distance)
+        )
+        return seen[..., :2] * scale[..., None] * (1, -1) + np.multiply(
+            self._size, _OVERSAMPLING / 2
+        ), scale
 
     def picture(self, frame: int, caption: str = "") -> Image.Image:
-        image = Image.new("RGB", (self._size[0] * _OVERSAMPLING, self._size[1] * _OVERSAMPLING), _BACKGROUND)
+        image = Image.new(
+            "RGB", (self._size[0] * _OVERSAMPLING, self._size[1] * _OVERSAMPLING), _BACKGROUND
+        )
         pen = ImageDraw.Draw(image)
         spacing = 0.5 * 10 ** round(np.log10(self._body_m / 1.6))
         middle = np.round(self._centres[frame] / spacing) * (1, 0, 1)
         lines = np.array([[(k, 0, -4), (k, 0, 4)] for k in range(-4, 5)])
-        for line in self._project((np.concatenate([lines, lines[..., ::-1]]) + middle) * spacing, frame)[0]:
+        for line in self._project(
+            (np.concatenate([lines, lines[..., ::-1]]) + middle) * spacing, frame
+        )[0]:
             pen.line(line.ravel().tolist(), _GRID, _OVERSAMPLING)
 
         shadows, scales = self._project(self._ends[frame] * (1, 0, 1), frame)
@@ -53,7 +68,9 @@ class Camera:
         for part in np.argsort(scales.mean(axis=1)):
             radii, colour = scales[part] * self._radii[part], self._colours[part]
             _capsule(pen, pixels[part], radii, tuple((colour * 0.72).astype(int)))
-            _capsule(pen, pixels[part] - 0.16 * radii[:, None], 0.74 * radii, tuple(colour.astype(int)))
+            _capsule(
+                pen, pixels[part] - 0.16 * radii[:, None], 0.74 * radii, tuple(colour.astype(int))
+            )
         image = image.reduce(_OVERSAMPLING)
         if caption:
             label(image, caption)
@@ -70,7 +87,12 @@ def _capsule(pen: ImageDraw.ImageDraw, ends: Array, radii: Array, colour: tuple[
     r0, r1 = radii.tolist()
     span = max(((x1 - x0) ** 2 + (y1 - y0) ** 2) ** 0.5, 1e-6)
     dx, dy = (y0 - y1) / span, (x1 - x0) / span
-    corners = [(x0 + dx * r0, y0 + dy * r0), (x1 + dx * r1, y1 + dy * r1), (x1 - dx * r1, y1 - dy * r1), (x0 - dx * r0, y0 - dy * r0)]
+    corners = [
+        (x0 + dx * r0, y0 + dy * r0),
+        (x1 + dx * r1, y1 + dy * r1),
+        (x1 - dx * r1, y1 - dy * r1),
+        (x0 - dx * r0, y0 - dy * r0),
+    ]
     pen.polygon(corners, colour)
     pen.circle((x0, y0), r0, colour)
     pen.circle((x1, y1), r1, colour)

@@ -28,7 +28,9 @@ def contact_sheet(clips: Sequence[Clip], columns: int = 10) -> Image.Image:
         chosen = clip[np.linspace(0, len(clip) - 1, columns).round().astype(int)]
         strip = Image.new("RGB", (sheet.width, height))
         for column in range(columns):
-            strip.paste(Camera(chosen[column : column + 1], _SHEET_CELL).picture(0), (column * width, 0))
+            strip.paste(
+                Camera(chosen[column : column + 1], _SHEET_CELL).picture(0), (column * width, 0)
+            )
         label(strip, f"{_caption(clip)}  {clip.seconds:.1f} s".strip())
         sheet.paste(strip, (0, row * height))
     return sheet
@@ -47,17 +49,33 @@ def frames(clips: Sequence[Clip], size: tuple[int, int], columns: int = 1) -> It
         page = Image.new("RGB", (size[0] * columns, size[1] * -(-len(clips) // columns)), "white")
         for index, (clip, camera) in enumerate(zip(clips, cameras, strict=True)):
             row, column = divmod(index, columns)
-            page.paste(camera.picture(min(frame, len(clip) - 1), _caption(clip)), (column * size[0], row * size[1]))
+            page.paste(
+                camera.picture(min(frame, len(clip) - 1), _caption(clip)),
+                (column * size[0], row * size[1]),
+            )
         yield page
 
 
-def encode_gif(clips: Sequence[Clip], size: tuple[int, int] = (360, 360), columns: int = 1) -> bytes:
+def encode_gif(
+    clips: Sequence[Clip], size: tuple[int, int] = (360, 360), columns: int = 1
+) -> bytes:
     if max(clip.seconds for clip in clips) > MAX_GIF_SECONDS:
         raise GambolError(f"a GIF is limited to {MAX_GIF_SECONDS} s; write an .mp4")
-    pages, stream = frames([clip.resampled(_GIF_FPS) for clip in clips], size, columns), io.BytesIO()
+    pages, stream = (
+        frames([clip.resampled(_GIF_FPS) for clip in clips], size, columns),
+        io.BytesIO(),
+    )
     first = next(pages).quantize(96)
     rest = (page.quantize(palette=first, dither=Image.Dither.NONE) for page in pages)
-    first.save(stream, "GIF", save_all=True, append_images=rest, duration=1000 // _GIF_FPS, loop=0, optimize=False)
+    first.save(
+        stream,
+        "GIF",
+        save_all=True,
+        append_images=rest,
+        duration=1000 // _GIF_FPS,
+        loop=0,
+        optimize=False,
+    )
     return stream.getvalue()
 
 

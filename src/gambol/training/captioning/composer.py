@@ -66,7 +66,8 @@ class Composer:
         self._labels = list(self._events)
         # A label with few examples is shown less, as it would only be learned by heart.
         self._weights = [
-            (event_entry(label) or {}).get("weight", 1) * min(1, len(self._events[label]) / 8) ** 0.5
+            (event_entry(label) or {}).get("weight", 1)
+            * min(1, len(self._events[label]) / 8) ** 0.5
             for label in self._labels
         ]
 
@@ -82,7 +83,9 @@ class Composer:
                 continue
             if 28 <= sum(stop - start for start, stop in spans) <= MAX_FRAMES * 1.12:
                 said = [(step.label, self._ongoing(step.label)) for step in steps if step.spoken]
-                return Item(spans, describe(said, self._rng), source=RULE_SOURCE, lead_frames=lead_frames)
+                return Item(
+                    spans, describe(said, self._rng), source=RULE_SOURCE, lead_frames=lead_frames
+                )
         return None
 
     def _ongoing(self, label: str) -> bool:
@@ -97,16 +100,27 @@ class Composer:
         rng, steps, posture = self._rng, list[_Step](), ""
         wanted = rng.choices([1, 2, 3], [55, 36, 9])[0]
         continues = rng.random() < 0.1  # the model is given an opening that the caption ignores
-        for index, label in enumerate(rng.choices(self._labels, self._weights, k=wanted + continues)):
+        for index, label in enumerate(
+            rng.choices(self._labels, self._weights, k=wanted + continues)
+        ):
             start, end = _postures(label)
             if index == 1 and not continues and rng.random() < 0.3 and "walk" in self._events:
-                label, (start, end) = rng.choice([("walk", ("stand", "stand")), (label, (start, end))])
+                label, (start, end) = rng.choice(
+                    [("walk", ("stand", "stand")), (label, (start, end))]
+                )
             if posture and posture != start:
-                changes = [f"{posture}_up"] * (posture != "stand") + [f"{start}_down"] * (start != "stand")
-                steps += [_Step(change, change.endswith("up") and rng.random() < 0.7) for change in changes]
+                changes = [f"{posture}_up"] * (posture != "stand") + [f"{start}_down"] * (
+                    start != "stand"
+                )
+                steps += [
+                    _Step(change, change.endswith("up") and rng.random() < 0.7)
+                    for change in changes
+                ]
             repeats = 1
             if label.startswith(_COUNTABLE) and start == end and not self._ongoing(label):
-                repeats = rng.choices([1, 2, 3, 4], [62, 22, 11, 5] if wanted == 1 else [88, 12, 0, 0])[0]
+                repeats = rng.choices(
+                    [1, 2, 3, 4], [62, 22, 11, 5] if wanted == 1 else [88, 12, 0, 0]
+                )[0]
             steps += [_Step(label) for _ in range(repeats)]
             if continues and not index:
                 steps = [_Step(label, spoken=False, frames=-1)]
@@ -118,7 +132,11 @@ class Composer:
         """Stretch the plan to a random length, with its own activities or with quiet ones."""
         rng = self._rng
         first, last = steps[0].label, steps[-1].label
-        if not self._ongoing(first) and steps[0].spoken and (first.startswith(("walk", "run")) or rng.random() < 0.75):
+        if (
+            not self._ongoing(first)
+            and steps[0].spoken
+            and (first.startswith(("walk", "run")) or rng.random() < 0.75)
+        ):
             steps.insert(0, _Step(_filler(first, _postures(first)[0]), spoken=False))
         if not self._ongoing(last) and (last.startswith(("walk", "run")) or rng.random() < 0.85):
             steps.append(_Step(_filler(last, _postures(last)[1]), spoken=False))
@@ -126,9 +144,14 @@ class Composer:
         elastic = [step for step in steps if self._ongoing(step.label) and step.frames >= 0]
         for step in elastic:
             step.frames = self._usual_frames(step.label) if step.spoken else _MIN_PIECE_FRAMES
-        needed = sum(step.frames if step in elastic else self._usual_frames(step.label) for step in steps)
+        needed = sum(
+            step.frames if step in elastic else self._usual_frames(step.label) for step in steps
+        )
         spare = max(MAX_FRAMES - needed, 0) * rng.random() ** 1.8
-        shares = [rng.uniform(0.5, 1) * (1 if step.spoken else 0.5 if step is steps[-1] else 0.2) for step in elastic]
+        shares = [
+            rng.uniform(0.5, 1) * (1 if step.spoken else 0.5 if step is steps[-1] else 0.2)
+            for step in elastic
+        ]
         for step, share in zip(elastic, shares, strict=True):
             step.frames += int(spare * share / sum(shares))
         return steps
@@ -152,7 +175,9 @@ class Composer:
     def _next_piece(self, label: str, pieces: list[tuple[Event, int, int]]) -> tuple[Event, int]:
         """The best of a few events to follow on; the last piece is trimmed to meet it."""
         rng = self._rng
-        options = rng.choices(self._events[label], k=_CANDIDATES * (2 if self._ongoing(label) else 1))
+        options = rng.choices(
+            self._events[label], k=_CANDIDATES * (2 if self._ongoing(label) else 1)
+        )
 
         def entries(event: Event) -> int:
             return min(max(event.stop - event.start - 18, 4), 60) if event.ongoing else 3
@@ -160,7 +185,9 @@ class Composer:
         if not pieces:
             return options[0], rng.randrange(entries(options[0]))
         last, entry, stop = pieces[-1]
-        earliest = min(max(stop - (14 if last.ongoing else 4), entry + _MIN_PIECE_FRAMES - 2), stop - 1)
+        earliest = min(
+            max(stop - (14 if last.ongoing else 4), entry + _MIN_PIECE_FRAMES - 2), stop - 1
+        )
         exits = self._poses[last][earliest:stop]
         starts = np.concatenate([self._poses[event][: entries(event)] for event in options])
         squared = (exits**2).sum(1)[:, None] + (starts**2).sum(1) - 2 * exits @ starts.T
@@ -178,7 +205,13 @@ class Composer:
 def _pose_descriptors(features: Array) -> Array:
     """Rows that are near each other where one frame can follow on from the other."""
     positions = features[:, NATIVE.slices["positions"]]
-    arms = NATIVE.channels("positions", joints=("LeftHand", "RightHand", "LeftForeArm", "RightForeArm"))
+    arms = NATIVE.channels(
+        "positions", joints=("LeftHand", "RightHand", "LeftForeArm", "RightForeArm")
+    )
     positions = positions * np.where(arms[NATIVE.slices["positions"]], 0.6, 1)
-    parts = [positions, 2.5 * np.gradient(positions, axis=0), 5 * features[:, NATIVE.slices["travel"]]]
+    parts = [
+        positions,
+        2.5 * np.gradient(positions, axis=0),
+        5 * features[:, NATIVE.slices["travel"]],
+    ]
     return np.concatenate(parts, axis=1, dtype=np.float32)

@@ -24,7 +24,9 @@ def _lasting(m: Measures, flags: Array, seconds: float) -> list[tuple[int, int]]
     return [(start, stop) for start, stop in runs(flags) if stop - start >= seconds * m.fps]
 
 
-def _around(m: Measures, label: str, start: int, stop: int, before_s: float, after_s: float) -> Event:
+def _around(
+    m: Measures, label: str, start: int, stop: int, before_s: float, after_s: float
+) -> Event:
     start, stop = round(float(start - before_s * m.fps)), round(float(stop + after_s * m.fps))
     return Event(label, max(start, 0), min(stop, m.frames))
 
@@ -47,7 +49,11 @@ def _postures(m: Measures) -> dict[str, Array]:
         "floor": (hips < 0.27) & (m.upright > 0.5),
         "kneel": (knees.min(axis=1) < 0.14) & (m.upright > 0.6) & (hips > 0.3),
         "sit": (hips < 0.78) & thighs_level & (feet_ahead > 0.25) & (m.upright > 0.6) & still,
-        "squat": (m.leg_reach.max(1) < 0.6) & (m.upright > 0.45) & (feet_ahead < 0.25) & grounded & still,
+        "squat": (m.leg_reach.max(1) < 0.6)
+        & (m.upright > 0.45)
+        & (feet_ahead < 0.25)
+        & grounded
+        & still,
         "pick": (hands.min(axis=1) < 0.4) & (m.upright < 0.7) & grounded & (m.speed < 0.5),
         "bend": (m.trunk[:, 2] > 0.72) & (hips > 0.78) & grounded & still,
     }
@@ -61,10 +67,16 @@ def _postures(m: Measures) -> dict[str, Array]:
 def _posture_events(m: Measures, standing: Array) -> Iterator[Event]:
     for name, flags in _postures(m).items():
         patience = round((6 if name in ("lie", "floor", "fours") else 1.8) * m.fps)
-        for start, stop in _lasting(m, flags, 0.6 if name in ("sit", "lie", "floor", "fours") else 0.25):
+        for start, stop in _lasting(
+            m, flags, 0.6 if name in ("sit", "lie", "floor", "fours") else 0.25
+        ):
             stood = np.flatnonzero(standing[max(start - patience, 0) : start][::-1])
             stands = np.flatnonzero(standing[stop : stop + patience])
-            down = _around(m, f"{name}_down", start - stood[0], start, 0.4, 0.3) if len(stood) else None
+            down = (
+                _around(m, f"{name}_down", start - stood[0], start, 0.4, 0.3)
+                if len(stood)
+                else None
+            )
             up = _around(m, f"{name}_up", stop, stop + stands[0], 0.3, 0.3) if len(stands) else None
             if name in ("squat", "pick", "bend") and down and up and stop - start < 2.5 * m.fps:
                 lowest = m.hands[start:stop, :, 1].min(axis=0)
@@ -233,12 +245,21 @@ def _arm_events(m: Measures) -> Iterator[Event]:
         waving = settled & (hands[:, arm, 1] > -0.08) & low[:, 1 - arm] & (swings > 2)
         for start, stop in _lasting(m, m.usually(waving, 0.15), 0.9):
             yield _around(m, f"wave_{side}", start, stop, 0.5, 0.5)
-        thrust = (m.arm_reach[:, arm] > 0.42) & (hands[:, arm, 2] > 0.25) & (abs(hands[:, arm, 1]) < 0.22)
+        thrust = (
+            (m.arm_reach[:, arm] > 0.42)
+            & (hands[:, arm, 2] > 0.25)
+            & (abs(hands[:, arm, 1]) < 0.22)
+        )
         for start, stop in runs(thrust & (m.upright > 0.8) & (m.speed < 0.7)):
             before = slice(max(start - 5, 0), start + 1)
             chambered = m.arm_reach[before, arm].min() < 0.3 and hands[before, arm, 1].max() < 0.15
             guarded = m.arm_reach[start, 1 - arm] < 0.36
-            if chambered and guarded and m.hand_speed[before, arm].max() > 2 and stop - start < 0.5 * m.fps:
+            if (
+                chambered
+                and guarded
+                and m.hand_speed[before, arm].max() > 2
+                and stop - start < 0.5 * m.fps
+            ):
                 yield _around(m, f"punch_{side}", start, stop, 0.35, 0.35)
 
     gap = distance(m.hands[:, 0], m.hands[:, 1])

@@ -35,7 +35,9 @@ def take_events(features: Array, captions: list[str], glitches: Array) -> list[E
     ]
 
 
-def _window_labels(events: list[Event], turns: Array, start: int, stop: int) -> list[tuple[str, bool]]:
+def _window_labels(
+    events: list[Event], turns: Array, start: int, stop: int
+) -> list[tuple[str, bool]]:
     """What happens in the frames, in order; nothing if they hold much that the rules cannot name."""
     covered, turning, found = np.zeros(stop - start, bool), np.zeros(stop - start, bool), []
     inside = [event for event in events if event.start < stop and event.stop > start]
@@ -52,7 +54,9 @@ def _window_labels(events: list[Event], turns: Array, start: int, stop: int) -> 
         turning[span] |= bool(re.search("turn|veer|around|circle|spin", event.label))
     if covered.mean() < 0.75 or abs(np.degrees(turns[start:stop][~turning].sum())) > 22:
         return []
-    labels = [(event.label, event.ongoing) for _, event in sorted(found, key=lambda entry: entry[0])]
+    labels = [
+        (event.label, event.ongoing) for _, event in sorted(found, key=lambda entry: entry[0])
+    ]
     spoken = [label for label in labels if label[0] != "stand" and not label[0].endswith("_hold")]
     return spoken or labels
 
@@ -70,13 +74,19 @@ def rule_items(features: Array, events: dict[Take, list[Event]]) -> list[Item]:
             labels = _window_labels(found, features[take.start : take.stop, 0], start, start + size)
             if 0 < len(set(labels)) <= 3 and len(labels) <= 5:
                 spans = [(take.start + start, take.start + start + size)]
-                windows.append((frozenset(labels), Item(spans, describe(labels, rng), source=RULE_SOURCE)))
+                windows.append(
+                    (frozenset(labels), Item(spans, describe(labels, rng), source=RULE_SOURCE))
+                )
 
     composer = Composer(features, pool, rng)
     wanted = sum(take.stop - take.start for take in events) // _FRAMES_PER_COMPOSED_ITEM
-    composed = [item for _ in range(min(wanted, _MAX_COMPOSED_ITEMS)) if (item := composer.compose())]
+    composed = [
+        item for _ in range(min(wanted, _MAX_COMPOSED_ITEMS)) if (item := composer.compose())
+    ]
     # Rare actions count for more, or nearly every window would be a walk.
     counts = Counter(labels for labels, _ in windows)
     total = sum(counts[labels] ** -0.5 for labels, _ in windows)
     scale = max(len(composed), 1) * _UNEDITED_SHARE / (1 - _UNEDITED_SHARE) / max(total, 1e-9)
-    return composed + [item._replace(weight=round(scale * counts[labels] ** -0.5, 4)) for labels, item in windows]
+    return composed + [
+        item._replace(weight=round(scale * counts[labels] ** -0.5, 4)) for labels, item in windows
+    ]

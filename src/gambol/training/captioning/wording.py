@@ -32,7 +32,9 @@ _PAST = dict(
     "spread:spread give:gave say:said sleep:slept hide:hid bear:bore thrust:thrust slink:slunk".split()
 )
 _CHOICE = re.compile(r"\(([^()]*)\)")
-_SIDED = re.compile(r"\b(?:left|right)(?=\b|wards?|hand)|\b(?:counter|anti)?[- ]?clock[- ]?wise", re.I)
+_SIDED = re.compile(
+    r"\b(?:left|right)(?=\b|wards?|hand)|\b(?:counter|anti)?[- ]?clock[- ]?wise", re.I
+)
 
 
 def event_entry(label: str) -> dict[str, Any] | None:
@@ -56,7 +58,11 @@ def swap_sides(caption: str) -> str:
 
 
 def _conjugate(verb: str, form: str) -> str:
-    stem = verb + verb[-1] if re.fullmatch(r"[^aeiou]*[aeiou][bgmnpt]|sidestep|squat|begin", verb) else verb
+    stem = (
+        verb + verb[-1]
+        if re.fullmatch(r"[^aeiou]*[aeiou][bgmnpt]|sidestep|squat|begin", verb)
+        else verb
+    )
     if form == "present":
         special = {"have": "has", "hurry": "hurries"}
         return special.get(verb, verb + ("es" if verb.endswith(("o", "ch", "sh")) else "s"))
@@ -78,7 +84,11 @@ def _clause(label: str, count: int, previous: str, rng: Random) -> str:
     phrase = "{turn}" if turns[0] and previous.startswith(gait) else rng.choice(entry["say"])
     phrase = phrase.replace("{turn}", rng.choice(turns))
     side = label.rpartition("_")[2]
-    way = "clockwise" if side == "right" else rng.choice(["counterclockwise", "anticlockwise", "counter-clockwise"])
+    way = (
+        "clockwise"
+        if side == "right"
+        else rng.choice(["counterclockwise", "anticlockwise", "counter-clockwise"])
+    )
     phrase = phrase.replace("{side}", side).replace("{way}", way)
     if count > 1 or (count and label.startswith(("jump", "kick", "punch"))):
         phrase += rng.choice(_COUNTS.get(count, _OFTEN))
@@ -112,3 +122,18 @@ def describe(labels: Sequence[tuple[str, bool]], rng: Random) -> str:
     text = conjugated(text, "ing" if form == "is" else form).replace("{their}", their)
     words = f"{subject.format(rng.choice(_SUBJECTS[their]))} {text}".split()
     return " ".join(words).replace(" ,", ",") + rng.choice(["", "."])
+
+
+def random_caption(rng: Random) -> str:
+    """A sentence about one or two events, in the proportions of phrases.toml."""
+    events = _PHRASES["events"]
+    labels = rng.choices(
+        list(events), [entry.get("weight", 1) for entry in events.values()], k=rng.choice([1, 1, 2])
+    )
+    sided = [
+        label
+        + rng.choice(["_left", "_right"])
+        * bool(re.search(r"\{(side|turn|way)", str(events[label])))
+        for label in labels
+    ]
+    return describe([(label, False) for label in sided], rng)

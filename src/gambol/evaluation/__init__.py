@@ -1,0 +1,1 @@
+"""Metrics, evaluators, and checks of behaviour and physics."""

@@ -1,0 +1,33 @@
+"""Prints the results of `evaluate` as tables."""
+
+from collections.abc import Callable
+from typing import Any
+
+from rich.console import Console
+from rich.table import Table
+
+
+def _table(title: str, columns: dict[str, dict[str, Any]], show: Callable[[Any], str]) -> Table:
+    table = Table(title, *columns)
+    for name in dict.fromkeys(name for column in columns.values() for name in column):
+        table.add_row(
+            name, *(show(column[name]) if name in column else "" for column in columns.values())
+        )
+    return table
+
+
+def print_report(results: dict[str, Any]) -> None:
+    console = Console(markup=False, highlight=False)
+    console.print(
+        "{model}: {samples} clips of the {split} split, {repetitions} repetitions, 95% intervals".format(
+            **results
+        )
+    )
+    caveat = "" if results["published_evaluator"] else "; not comparable with published figures"
+    console.print(f"Evaluator: {results['evaluator']}{caveat}")
+    console.print(_table("metric", results["metrics"], "{0[mean]:.3f} ± {0[interval]:.3f}".format))
+    console.print(_table("physics", results["physics"], "{:.3f}".format))
+    if "behaviours" in results:
+        console.print(
+            _table("behaviour checks", {"passed": results["behaviours"]["passed"]}, "{:.0%}".format)
+        )
