@@ -74,8 +74,8 @@ def parse_table(text: str, required: Collection[str]) -> list[tuple[int, dict[st
 def _rows(
     text: str, header: list[str], separator: str, header_line: int
 ) -> list[tuple[int, dict[str, str]]]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    rows = []
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
+    rows, line = [], header_line
     try:
         for raw in reader:
             cells, line = [" ".join(cell.split()) for cell in raw], header_line + reader.line_num
@@ -86,5 +86,5 @@ def _rows(
             if any(cells) and [cell.lower() for cell in cells] != header:
                 rows.append((line, dict(zip(header, cells, strict=False))))
     except csv.Error as error:
-        raise GambolError(f"line {header_line + reader.line_num}: {error}") from None
+        raise GambolError(f"a quote is unclosed or out of place after line {line} ({error})") from None
     return rows

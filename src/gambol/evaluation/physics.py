@@ -1,6 +1,6 @@
 """Physical measures of world joint positions, in metres at 20 fps."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -65,3 +65,10 @@ def physical_measures(motions: Iterable[Array]) -> dict[str, float]:
         "jerk_m_s3": float(np.mean(jerk)),
         "contact_drift_cm": 100 * float(np.median(drifts or [0])),
     }
+
+
+def join_roughness(positions: Array, joins: Sequence[int]) -> float:
+    """Mean joint acceleration around the `joins` (frames), over its peak in the rest of the clip."""
+    accelerations = np.linalg.norm(np.diff(positions, 2, axis=0), axis=-1).mean(axis=1)
+    near = abs(np.arange(1, len(positions) - 1)[:, None] - joins).min(axis=1) <= 1
+    return float(accelerations[near].max() / accelerations[~near].max())

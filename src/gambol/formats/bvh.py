@@ -19,7 +19,7 @@ _STATEMENT = re.compile(
     re.I,
 )
 _MOTION = re.compile(
-    r"^[ \t]*motion\s+frames\s*:\s*(\d{1,20})\s+frame\s+time\s*:\s*([\d.e+-]+)", re.I | re.M
+    r"\bmotion\s+frames\s*:\s*(\d{1,20})\s+frame\s+time\s*:\s*([\d.e+-]+)", re.I
 )
 
 
@@ -34,7 +34,7 @@ class _Joint:
 
 def _numbers(text: str, what: str) -> Array:
     try:
-        values = np.loadtxt(io.StringIO(text), np.float32, ndmin=2)
+        values = np.loadtxt(io.StringIO(text, newline=None), np.float32, ndmin=2)
     except ValueError as error:
         raise GambolError(f"{what} cannot be read: {str(error).split(';')[0]}") from None
     if not (abs(values) < 1e9).all():

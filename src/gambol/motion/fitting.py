@@ -80,13 +80,26 @@ def fit_world_rotations(positions: Array, fps: float, rest_offsets: Array = BODY
     return world
 
 
+def _mean_offsets(world: Array, positions: Array) -> Array:
+    parents = list(BODY.parents)
+    offsets: Array = rotate(inverse(world[:, parents]), positions - positions[:, parents]).mean(axis=0)
+    toe = JOINT["LeftToeBase"]
+    offsets[0] = Y * (BODY.rest_positions[toe, 1] - offsets[BODY.chain(0, toe), 1].sum())
+    return offsets
+
+
 def fit_clip(positions: Array, fps: float, rest_directions: Array = BODY.offsets) -> Clip:
     """A clip with our joint names, and the bone lengths of (T, 22, 3) positions in our order."""
     positions = positions.astype(np.float32)
     world = fit_world_rotations(positions, fps, rest_directions)
-    parents = list(BODY.parents)
-    bones = rotate(inverse(world[:, parents]), positions - positions[:, parents])
-    offsets = bones.mean(axis=0)
-    toe = JOINT["LeftToeBase"]
-    offsets[0] = Y * (BODY.rest_positions[toe, 1] - offsets[BODY.chain(0, toe), 1].sum())
-    return Clip.from_world(replace(BODY, offsets=offsets), fps, world, positions[:, 0])
+    skeleton = replace(BODY, offsets=_mean_offsets(world, positions))
+    clip = Clip.from_world(skeleton, fps, world, positions[:, 0])
+    # Generated bones change length, so a limb may hang from slightly the wrong place: each bone
+    # is aimed again, from where it really starts.
+    placed = clip.positions.copy()
+    for joint, parent in enumerate(BODY.parents[1:], 1):
+        if BODY.names[parent].endswith(("Arm", "Leg")):
+            bone = rotate(world[:, parent], skeleton.offsets[joint])
+            world[:, parent] = between(bone, positions[:, joint] - placed[:, parent]) @ world[:, parent]
+        placed[:, joint] = placed[:, parent] + rotate(world[:, parent], skeleton.offsets[joint])
+    return Clip.from_world(skeleton, fps, world, positions[:, 0] + (positions - placed).mean(axis=1))

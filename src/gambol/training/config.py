@@ -35,6 +35,7 @@ class Training:
     cooldown_updates: int = 0  # the rate falls to 0 over this many updates before `updates`
 
     root_weight: float = 1.0
+    path_weight: float = 0.0
     position_weight: float = 0.0
     velocity_weight: float = 0.0
     foot_weight: float = 0.0

@@ -9,6 +9,8 @@ from gambol.modelfile import ModelFile
 from gambol.networks.base import masked_mean
 from gambol.training.config import Training
 
+_DRIFT_SOFTENING = 0.3  # in deviations times seconds; larger drifts count linearly
+_TRAVEL_SHARE = 0.2  # of the path term, against 1 for turning
 _STILL_FOOT_M = 0.01  # per frame
 
 
@@ -23,15 +25,23 @@ class MotionLoss:
         root = self._layout.path_channels | self._layout.channels("height")
         weights = np.where(root, training.root_weight, 1.0)
         self._weights = torch.tensor(weights / weights.mean(), dtype=torch.float32, device=device)
+        self._path = np.flatnonzero(self._layout.channels("turn", "travel")).tolist()
+        shares = np.where(self._layout.channels("turn"), 1, _TRAVEL_SHARE)[self._path]
+        self._path_weights = torch.tensor(shares, dtype=torch.float32, device=device)
 
     def distance(self, predicted: Tensor, target: Tensor, frame_mask: Tensor | None) -> Tensor:
-        """In feature space: the simple term plus the weighted velocity term."""
+        """In feature space: the simple term, plus the velocity and path terms."""
         error = predicted - target
         loss = _mean_square(error * self._weights.sqrt(), frame_mask)
         if self._training.velocity_weight:
             loss = loss + self._training.velocity_weight * _mean_square(
                 error.diff(dim=1), _later(frame_mask)
             )
+        if self._training.path_weight:
+            # A slight, steady error in turning is nothing per frame, yet makes a turn miss.
+            drift = error[..., self._path].cumsum(dim=1) / self._layout.fps
+            softened = (drift.square() + _DRIFT_SOFTENING**2).sqrt() - _DRIFT_SOFTENING
+            loss = loss + self._training.path_weight * masked_mean(softened @ self._path_weights, frame_mask)
         return loss
 
     def __call__(self, predicted: Tensor, target: Tensor, frame_mask: Tensor | None) -> Tensor:

@@ -93,12 +93,12 @@ class Composer:
 
     def _usual_frames(self, label: str) -> int:
         if self._ongoing(label):
-            return 110 if "circle" in label else 28
+            return 110 if "circle" in label else 36
         return int(np.median([event.stop - event.start for event in self._events[label]]))
 
     def _plan(self) -> list[_Step]:
         rng, steps, posture = self._rng, list[_Step](), ""
-        wanted = rng.choices([1, 2, 3], [55, 36, 9])[0]
+        wanted = rng.choices([1, 2, 3], [46, 44, 10])[0]
         continues = rng.random() < 0.1  # the model is given an opening that the caption ignores
         for index, label in enumerate(
             rng.choices(self._labels, self._weights, k=wanted + continues)

@@ -216,7 +216,7 @@ def _arm_events(m: Measures) -> Iterator[Event]:
     settled = (m.upright > 0.85) & (m.hip_height > 0.8) & (m.speed < 0.3) & (abs(m.turn_rate) < 35)
     settled &= m.sole_heights.max(axis=1) < 0.1
     hands = m.hands - m.shoulders
-    above, low = m.hands[..., 1] > m.head[:, 1:2] + 0.03, hands[..., 1] < -0.12
+    above, low = m.hands[..., 1] > m.head[:, 1:2] + 0.1, hands[..., 1] < -0.12
     level = (abs(hands[..., 1]) < 0.2) & (m.arm_reach > 0.43)
     poses = {
         "raise": above,

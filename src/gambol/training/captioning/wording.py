@@ -9,28 +9,15 @@ from random import Random
 from typing import Any
 
 _PHRASES = tomllib.loads(files(__package__).joinpath("phrases.toml").read_text("utf-8"))
-_SUBJECTS = {
-    "their": ["a person"] * 6 + ["the person", "someone", "somebody", "a figure", "the character",
-              "person", "an individual", "a human", "the actor", "this person", "an athlete"],
-    "his": ["a man", "a man", "the man", "he", "a guy", "the boy", "a person"],
-    "her": ["a woman", "the woman", "she", "a girl", "the lady"],
-}  # fmt: skip
-_LINKS = [" and ", " and then ", " and then ", ", then ", ", then ", " then ", ", and ", ", ",
-          ", and after that ", ", and next ", " and afterwards "]  # fmt: skip
+_SUBJECTS = _PHRASES["subjects"]
+_LINKS = _PHRASES["grammar"]["links"]
 _COUNTS = {
     1: [""] * 7 + [" once", " one time", " a single time"],
     2: [" twice", " twice", " two times", " twice in a row", " 2 times"],
     3: [" three times", " three times", " 3 times", " three times in a row", " a few times"],
 }
 _OFTEN = [" repeatedly", " several times", " again and again", " over and over", " many times"]
-_PAST = dict(
-    pair.split(":")
-    for pair in "go:went run:ran take:took make:made do:did sit:sat stand:stood get:got rise:rose "
-    "lie:lay lay:laid hold:held keep:kept come:came throw:threw put:put bring:brought hit:hit "
-    "spin:spun swing:swung bend:bent kneel:knelt sink:sank spring:sprang stride:strode have:had "
-    "creep:crept slide:slid break:broke begin:began freeze:froze strike:struck stick:stuck "
-    "spread:spread give:gave say:said sleep:slept hide:hid bear:bore thrust:thrust slink:slunk".split()
-)
+_PAST = _PHRASES["past"]
 _CHOICE = re.compile(r"\(([^()]*)\)")
 _SIDED = re.compile(
     r"\b(?:left|right)(?=\b|wards?|hand)|\b(?:counter|anti)?[- ]?clock[- ]?wise", re.I
@@ -95,6 +82,12 @@ def _clause(label: str, count: int, previous: str, rng: Random) -> str:
     return phrase
 
 
+def _chosen(text: str, rng: Random) -> str:
+    while (picked := _CHOICE.sub(lambda options: rng.choice(options[1].split("|")), text)) != text:
+        text = picked
+    return text
+
+
 def describe(labels: Sequence[tuple[str, bool]], rng: Random) -> str:
     """A sentence for (label, ongoing) events in order. Repeats of an event are counted."""
     clauses, previous = [], ""
@@ -114,13 +107,12 @@ def describe(labels: Sequence[tuple[str, bool]], rng: Random) -> str:
     else:
         text = ("first " if len(clauses) > 1 and style > 0.93 else "") + text
         text += "".join(rng.choice(_LINKS) + clause for clause in clauses[1:])
-    while (chosen := _CHOICE.sub(lambda options: rng.choice(options[1].split("|")), text)) != text:
-        text = chosen
+    text = _chosen(text + (f" {rng.choice(_PHRASES['grammar']['settings'])}" if rng.random() < 0.12 else ""), rng)
 
     their = rng.choices(list(_SUBJECTS), [6, 3, 2])[0]
     subject = {"is": "{} is", "base": "", "ing": rng.choice(["", "{}"])}.get(form, "{}")
     text = conjugated(text, "ing" if form == "is" else form).replace("{their}", their)
-    words = f"{subject.format(rng.choice(_SUBJECTS[their]))} {text}".split()
+    words = f"{subject.format(_chosen(rng.choice(_SUBJECTS[their]), rng))} {text}".split()
     return " ".join(words).replace(" ,", ",") + rng.choice(["", "."])
 
 

@@ -1,0 +1,146 @@
+"""The parts of MDM, STGMD and TACD that have known answers but no fixture."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose
+
+from gambol import GambolError
+from gambol.diffusion import sampling
+from gambol.diffusion.processes import Diffusion, Flow
+from gambol.features import LAYOUTS, NATIVE
+from gambol.generation.sampler import OnnxNetwork, Sampler
+from gambol.method import Method
+from gambol.modelfile import ModelFile
+from gambol.networks import build_network
+from gambol.networks.stgmd import node_channels
+from gambol.text import Encoded
+from gambol.training import imagined
+from gambol.training.batches import Batches
+from gambol.training.config import Training
+from gambol.training.denoising import draw_noise, predict
+from gambol.training.losses import MotionLoss
+from gambol.training.previews import TorchBackend
+from gambol.training.tacd import Tacd, schedule
+
+SMALL = Method(width=32, layers=2, feed_forward=32, graph_width=8, dropout=0.0, max_frames=40)
+VARIANTS = {
+    "encoder": {},
+    "decoder": {"architecture": "decoder"},
+    "decoder with token": {"architecture": "decoder", "decoder_token": "time+condition", "frames_per_token": 2},
+    "gru": {"architecture": "gru"},
+    "stgmd": {"architecture": "stgmd"},
+    "stgmd without pooling": {"architecture": "stgmd", "graph_pooling": False, "frames_per_token": 4},
+    "fast": {"architecture": "fast", "frames_per_token": 4},
+}
+
+
+def random_model(method):
+    torch.manual_seed(0)
+    network, width = build_network(method).eval(), LAYOUTS[method.features].width
+    for parameter in network.parameters():
+        parameter.data += 0.1 * torch.randn_like(parameter)
+    weights = {name: tensor.numpy() for name, tensor in network.state_dict().items()}
+    return ModelFile(method, np.zeros(width, np.float32), np.ones(width, np.float32), weights), network
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_padding_changes_nothing_and_onnx_agrees_at_other_lengths(variant):
+    model, network = random_model(replace(SMALL, **VARIANTS[variant]))
+    noisy, vectors, ids = torch.randn(1, 28, NATIVE.width), torch.randn(1, 9, 384), torch.ones(1, 9, dtype=torch.int64)
+    known = torch.zeros_like(noisy, dtype=torch.bool)
+    with torch.no_grad():
+        padded = network(noisy, torch.tensor([0.5]), vectors, ids, known, torch.arange(9)[None] < 7, torch.arange(28)[None] < 20)
+    inputs = Encoded(vectors[0, :7].numpy(), ids[0, :7].numpy()), known[0, :20].numpy(), np.ones(20, bool)
+    plain, exported = (backend.denoiser(*inputs)(noisy[0, :20].numpy(), 0.5) for backend in (TorchBackend(network), OnnxNetwork(model)))
+    compared = 18 if variant == "fast" else 20  # its last frames fade into the next token
+    assert_allclose(padded[0, :compared], plain[:compared], atol=2e-4)
+    assert_allclose(exported, plain, atol=2e-4)
+
+
+def test_stgmd_uses_each_feature_once_and_pools_22_11_6():
+    layout = LAYOUTS["humanml3d"]
+    channels = node_channels(layout)
+    assert channels.shape == (22, 13) and sorted(channels[channels < 263]) == list(range(263))
+    unet, sizes = build_network(replace(SMALL, architecture="stgmd", features="humanml3d")).unet, []
+    for block in unet.blocks:
+        block.register_forward_hook(lambda _, inputs, output: sizes.append(output.shape[2]))
+    unet(torch.randn(2, 8, 263), None)
+    assert sizes == [22, 11, 6, 11, 22]
+    assert build_network(replace(SMALL, architecture="stgmd", graph_unet=False)).unet is None
+
+
+@pytest.mark.parametrize(
+    ("process", "options"),
+    [
+        (Flow(), {}),
+        (Diffusion("cosine", 1000), {}),
+        (Diffusion("linear", 1000), {"ancestral": True}),
+        (Diffusion("cosine", 1000), {"ancestral": True, "beta_variance": True}),
+    ],
+)
+def test_samplers_recover_a_gaussian_from_its_exact_denoiser_without_clipping(process, options):
+    mean, deviation, rng = 5.0, 2.0, np.random.default_rng(0)
+
+    def exact(noisy, time):
+        signal, noise = process.levels(np.array(time))
+        return mean + signal * deviation**2 / ((signal * deviation) ** 2 + noise**2) * (noisy - signal * mean)
+
+    samples = sampling.sample(exact, process, process.grid(250), lambda: rng.standard_normal(20_000), **options)
+    assert (samples.mean(), samples.std()) == pytest.approx((mean, deviation), abs=0.06)
+
+
+def test_guidance_is_refused_without_condition_dropout():
+    model, network = random_model(replace(SMALL, condition_dropout=0.0))
+    with pytest.raises(GambolError, match="without condition dropout"):
+        Sampler(model, TorchBackend(network), guidance=2.0)
+
+
+@pytest.mark.parametrize("contacts", ["label", "speed"])
+def test_the_foot_loss_counts_sliding_only_while_planted(model, contacts):
+    truth = torch.tensor(NATIVE.encode(model.generate("a person stands still", seconds=2, fps=20, seed=0)))[None]
+    loss = MotionLoss(random_model(SMALL)[0], Training(foot_weight=1.0, foot_contacts=contacts), torch.device("cpu"))
+    sliding = truth.clone()
+    sliding[..., 2] += 0.1
+    assert (loss(sliding, truth, None) - loss.distance(sliding, truth, None)).item() == pytest.approx(0.1**2 / 3, rel=0.1)
+    sliding[..., NATIVE.slices["contacts"]] = 0
+    assert loss(sliding, sliding, None) == 0
+
+
+def test_tacd_grids_and_coefficients():
+    margin, uncapped, endpoint, capped = (schedule(Flow(), 8, 2, form) for form in ("margin", "uncapped", "endpoint", "capped"))
+    assert_allclose(margin.query_times[-1], (0.90625, 0.9375))
+    assert margin.coefficients.max() == capped.coefficients.max() == 256
+    assert_allclose(uncapped.query_times[-1], (0.937, 0.999))
+    assert_allclose(np.sort(uncapped.coefficients, axis=None)[-2:], (251.95, 1e6), rtol=1e-4)
+    assert (endpoint.weights == 1 / 16).all()
+    diffusion = schedule(Diffusion("cosine", 1000), 4, 2, "margin", (1, 2, 3, 4))
+    assert diffusion.grid.tolist() == [999, 749, 499, 249, -1]
+    assert diffusion.query_times.tolist() == [[874, 749], [624, 499], [374, 249], [124, 0]]
+    assert diffusion.weights[:, 0].tolist() == [0.5, 1, 1.5, 2]
+
+
+def test_tacd_loss_is_the_velocity_residual_and_only_the_student_gets_gradients():
+    method = replace(SMALL, process="flow", sampler="ddim", steps=2, guidance=1.0, student="folded")
+    (model, student), teacher = random_model(method), random_model(method)[1]
+    batches = Batches(imagined.prompts_only(model, ["walks", "jumps up"]), "train", model, Training(batch_size=3))
+    objective = Tacd(model, teacher, Training(), [(batches, 1.0)])
+    loss, count = objective.loss(student, np.random.default_rng(0), slice(None))
+    loss.backward()
+    assert all(parameter.grad is not None for parameter in student.parameters())
+    assert all(parameter.grad is None for parameter in objective.state.parameters())
+
+    rng = np.random.default_rng(0)
+    rng.choice(1, p=[1.0])
+    batch = batches.draw(rng)
+    state, expected = draw_noise(rng, batch.motion.shape), 0
+    for start, queries in ((0, (0.25, 0.5)), (0.5, (0.625, 0.75))):
+        held = predict(teacher, state, torch.full((count,), start), batch)
+        for s in queries:
+            on_path = ((1 - s) * state + (s - start) * held) / (1 - start)
+            residual = (held - predict(teacher, on_path, torch.full((count,), s), batch)) / (1 - s)
+            expected += residual.square().mean(dim=(1, 2)).sum() / 4
+        state = state + (held - state) / (1 - start) / 2
+    assert loss.item() == pytest.approx(expected.item(), rel=1e-4)
