@@ -53,7 +53,9 @@ def takes(accad, tmp_path_factory):
     for name in chosen:
         shutil.copy(accad / name, folder / name)
     with (folder / "captions.csv").open("w", newline="", encoding="utf-8") as stream:
-        writer = csv.DictWriter(stream, ["file", "start", "end", "caption", "action"], extrasaction="ignore")
+        writer = csv.DictWriter(
+            stream, ["file", "start", "end", "caption", "action"], extrasaction="ignore"
+        )
         writer.writeheader()
         writer.writerows(row for row in rows if row["file"] in chosen)
     return folder
@@ -103,7 +105,11 @@ def blender():
     needs(python, "GAMBOL_BLENDER set to a Python that has bpy")
 
     def invoke(script, *arguments):
-        done = subprocess.run([python, ROOT / "tests/outside" / script, *map(str, arguments)], capture_output=True, text=True)
+        done = subprocess.run(
+            [python, ROOT / "tests/outside" / script, *map(str, arguments)],
+            capture_output=True,
+            text=True,
+        )
         assert "Traceback" not in done.stderr, done.stderr
 
     return invoke
@@ -112,11 +118,17 @@ def blender():
 @pytest.fixture(scope="session")
 def validate_gltf():
     modules = Path(os.environ.get("NODE_PATH", ""))
-    needs(shutil.which("node") and (modules / "gltf-validator").is_dir(), "gltf-validator in NODE_PATH")
+    needs(
+        shutil.which("node") and (modules / "gltf-validator").is_dir(),
+        "gltf-validator in NODE_PATH",
+    )
 
     def check(path):
         script = ROOT / "tests/outside/validate.cjs"
-        assert subprocess.run(["node", script, path], capture_output=True, text=True).stdout.strip() == "[]"
+        assert (
+            subprocess.run(["node", script, path], capture_output=True, text=True).stdout.strip()
+            == "[]"
+        )
 
     return check
 
@@ -129,7 +141,15 @@ def character(blender, tmp_path_factory):
     return path
 
 
-TINY = ["width=32", "layers=1", "feed_forward=32", "graph_width=8", "frames_per_token=4", "batch_size=4", "updates=3"]
+TINY = [
+    "width=32",
+    "layers=1",
+    "feed_forward=32",
+    "graph_width=8",
+    "frames_per_token=4",
+    "batch_size=4",
+    "updates=3",
+]
 
 
 def tiny(*more):

@@ -24,8 +24,10 @@ CLEAN = 'file,caption,start,end\nbvh/a.bvh,"walks, then stops",0.5,2\nb.bvh,wave
         CLEAN.replace("\n", "\r"),
         "My takes,,,\n,,,\n" + CLEAN + ",,,\n\n",
         "sep=;\nFile;Caption;Start;End\nbvh\\a.bvh;walks, then stops;0,5;2\nb.bvh;waves;;\n",
-        " END \tcaption\tnotes\tfile\tstart\n2\twalks, then stops\tx\t./bvh/a.bvh\t0.5\nNA\t waves \t\tb.bvh\n",
-        '"file", "caption", "start", "end"\n"bvh/a.bvh", "walks,\nthen stops", "0.5", "2"\n"b.bvh", "waves", "", ""',
+        " END \tcaption\tnotes\tfile\tstart\n2\twalks, then "
+        "stops\tx\t./bvh/a.bvh\t0.5\nNA\t waves \t\tb.bvh\n",
+        '"file", "caption", "start", "end"\n"bvh/a.bvh", "walks,\nthen stops", '
+        '"0.5", "2"\n"b.bvh", "waves", "", ""',
     ],
 )
 def test_captions_as_spreadsheets_save_them(tmp_path, text):
@@ -51,7 +53,13 @@ def test_ambiguous_captions_name_their_cause(tmp_path, content, cause):
 
 
 @pytest.mark.parametrize(
-    "text", ["walks, then stops\nwaves", '\ufeff"walks, then stops",,\r\n,,\r\nwaves,,\r\n', "Prompt\nwalks, then stops\n\nwaves\n", "Shots\nid;prompt\n1;walks, then stops\n2;waves\n"]
+    "text",
+    [
+        "walks, then stops\nwaves",
+        '\ufeff"walks, then stops",,\r\n,,\r\nwaves,,\r\n',
+        "Prompt\nwalks, then stops\n\nwaves\n",
+        "Shots\nid;prompt\n1;walks, then stops\n2;waves\n",
+    ],
 )
 def test_prompt_lists(tmp_path, text):
     (tmp_path / "prompts.csv").write_bytes(text.encode())
@@ -63,12 +71,17 @@ def test_build_names_each_take_that_it_leaves_out(walk, run, tmp_path):
     walk.resampled(60).save("in/more/uncaptioned.glb")
     walk[:5].save("in/short.bvh")
     (tmp_path / "in/broken.bvh").write_text("HIERARCHY")
-    (tmp_path / "in/Captions.csv").write_text("file,caption\ngood,walks\nshort.bvh,a\nbroken.bvh,b\ngone.bvh,c\n")
+    (tmp_path / "in/Captions.csv").write_text(
+        "file,caption\ngood,walks\nshort.bvh,a\nbroken.bvh,b\ngone.bvh,c\n"
+    )
     printed = run("data", "build", "in", "-o", "set")
     for note in ("short.bvh: it lasts", "broken.bvh: not a BVH", "gone.bvh: there is no such file"):
         assert f"left out {note}" in printed
     dataset = Dataset.load("set")
-    assert [(take.name, take.stop - take.start) for take in dataset.takes] == [("Good.BVH", 80), ("more/uncaptioned.glb", 80)]
+    assert [(take.name, take.stop - take.start) for take in dataset.takes] == [
+        ("Good.BVH", 80),
+        ("more/uncaptioned.glb", 80),
+    ]
     assert any(item.source == "rule" and item.spans[0][0] >= 80 for item in dataset.items)
 
 
@@ -84,19 +97,28 @@ def test_rule_captions_use_only_training_takes(training_set):
     dataset = Dataset.load(training_set)
     splits = np.concatenate([[take.split] * (take.stop - take.start) for take in dataset.takes])
     assert set(splits) == {"train", "val"}
-    assert all((splits[start:stop] == item.split).all() for item in dataset.items for start, stop in item.spans)
+    assert all(
+        (splits[start:stop] == item.split).all()
+        for item in dataset.items
+        for start, stop in item.spans
+    )
 
 
 def test_mirrored_captions_swap_sides_and_directions():
     caption = "stands upright, turns Left, circles counter-clockwise then clockwise, right-hand jab"
-    assert swap_sides(caption) == "stands upright, turns right, circles clockwise then counterclockwise, left-hand jab"
+    assert (
+        swap_sides(caption)
+        == "stands upright, turns right, circles clockwise then counterclockwise, left-hand jab"
+    )
 
 
 def test_rule_captions_are_plain_sentences_and_none_is_a_check_prompt():
     rng = Random(0)
     captions = {random_caption(rng).rstrip(".") for _ in range(20_000)}
     assert not [caption for caption in captions if not re.fullmatch(r"[a-z0-9 ,'-]+", caption)]
-    assert not captions & {prompt for entry in BEHAVIOURS["single"].values() for prompt in entry["prompts"]}
+    assert not captions & {
+        prompt for entry in BEHAVIOURS["single"].values() for prompt in entry["prompts"]
+    }
     assert set(BEHAVIOURS["single"]) == set(CHECKS)
 
 

@@ -18,7 +18,9 @@ WAYPOINTS = [(0, 0), (0, 3), (-3, 3), (-3, 5)]
 
 
 def worst_miss(clip, waypoints, hips=0):
-    return max(np.linalg.norm(clip.positions[:, hips, ::2] - point, axis=-1).min() for point in waypoints)
+    return max(
+        np.linalg.norm(clip.positions[:, hips, ::2] - point, axis=-1).min() for point in waypoints
+    )
 
 
 @pytest.fixture(params=["daz with fingers", "odd rest pose"])
@@ -49,12 +51,16 @@ def test_in_betweening_keeps_the_rest_and_joins_smoothly(model, take, prompt):
 def test_a_part_is_redone_and_other_joints_keep_their_rotations(model, take, part):
     edited = model.edit(take, "a person raises both arms", part=part, seed=0)
     changed = abs(edited.rotations - take.rotations).max(axis=(0, 2, 3)) > 1e-3
-    assert changed.any() and set(np.flatnonzero(changed)) <= set(Humanoid(take.skeleton).part_joints(PARTS[part]))
+    assert changed.any() and set(np.flatnonzero(changed)) <= set(
+        Humanoid(take.skeleton).part_joints(PARTS[part])
+    )
 
 
 def test_a_walker_can_be_made_to_raise_a_hand(model, walk):
     edited = model.edit(walk, "a person raises the right hand above the head", part="upper", seed=0)
-    assert does("raise right hand", measured_positions(edited)) and not does("raise right hand", measured_positions(walk))
+    assert does("raise right hand", measured_positions(edited)) and not does(
+        "raise right hand", measured_positions(walk)
+    )
 
 
 def test_extending_goes_on_from_the_last_frame(model, take):
@@ -68,7 +74,9 @@ def test_extending_goes_on_from_the_last_frame(model, take):
 def test_each_prompt_of_a_timeline_is_obeyed_in_its_span(run):
     run("generate", "walks", "sits down", "--seconds", "4,5", "--seed", 0, "-o", "a.bvh")
     clip = gambol.read("a.bvh")
-    assert does("walk forward", measured_positions(clip[:120])) and does("sit down", measured_positions(clip[120:]))
+    assert does("walk forward", measured_positions(clip[:120])) and does(
+        "sit down", measured_positions(clip[120:])
+    )
     assert join_roughness(clip.positions, [120]) < 1.5
 
 
@@ -77,7 +85,10 @@ def test_one_prompt_runs_for_minutes(model):
     assert does("walk forward", last) and np.median(last[:, pair("ToeBase"), 1].min(axis=1)) < 0.03
 
 
-@pytest.mark.parametrize(("prompt", "seconds", "sign"), [("a person walks", 8, 1), ("a person walks backwards", None, -1), ("a person runs", None, 1)])
+@pytest.mark.parametrize(
+    ("prompt", "seconds", "sign"),
+    [("a person walks", 8, 1), ("a person walks backwards", None, -1), ("a person runs", None, 1)],
+)
 def test_a_path_is_followed_facing_as_the_prompt_implies(model, prompt, seconds, sign):
     clip = model.generate(prompt, path=WAYPOINTS, seconds=seconds, seed=0)
     positions = measured_positions(clip)
@@ -86,7 +97,9 @@ def test_a_path_is_followed_facing_as_the_prompt_implies(model, prompt, seconds,
     assert skating_ratio(positions[:, pair("ToeBase")]) <= 0.05
 
 
-@pytest.mark.parametrize("prompt", ["a person walks", "a person runs", "a person jumps", "a person turns left"])
+@pytest.mark.parametrize(
+    "prompt", ["a person walks", "a person runs", "a person jumps", "a person turns left"]
+)
 def test_a_loop_closes_in_pose_and_velocity(model, prompt):
     clip = model.generate(prompt, seconds=3, loop=True, in_place=True, seed=0)
     assert len(clip) == 90
@@ -95,8 +108,13 @@ def test_a_loop_closes_in_pose_and_velocity(model, prompt):
     assert abs(clip.positions[:, 0, ::2]).max() < 0.3
 
 
-def test_root_motion_moves_a_root_bone_and_extras_describe_the_cycle(model, tmp_path, validate_gltf):
-    plain, rooted = (model.generate("a person walks", seconds=3, seed=0, loop=True, root_motion=on) for on in (False, True))
+def test_root_motion_moves_a_root_bone_and_extras_describe_the_cycle(
+    model, tmp_path, validate_gltf
+):
+    plain, rooted = (
+        model.generate("a person walks", seconds=3, seed=0, loop=True, root_motion=on)
+        for on in (False, True)
+    )
     rooted.save(tmp_path / "a.glb")
     validate_gltf(tmp_path / "a.glb")
     back = gambol.read(tmp_path / "a.glb")
@@ -104,7 +122,9 @@ def test_root_motion_moves_a_root_bone_and_extras_describe_the_cycle(model, tmp_
     assert_allclose(back.positions[:, 1:], plain.positions, atol=1e-4)
     assert abs(back.translations[:, 1, ::2]).max() < 0.15
     extras = document.parse((tmp_path / "a.glb").read_bytes(), None).json["animations"][0]["extras"]
-    assert extras["speed"] == pytest.approx(np.linalg.norm(back.positions[-1, 0]) / (89 / 30), rel=0.02)
+    assert extras["speed"] == pytest.approx(
+        np.linalg.norm(back.positions[-1, 0]) / (89 / 30), rel=0.02
+    )
     assert len(extras["foot_contacts"]["left"]) >= 2
 
 
@@ -113,10 +133,18 @@ def pin(joint, frame, position):
 
 
 @pytest.mark.parametrize(
-    ("joint", "position"), [("RightHand", (-0.3, 1.7, 0.4)), ("LeftHand", (1.5, 0.4, 2)), ("LeftFoot", (0.3, 0.5, 0.6)), ("RightToeBase", (-1, 0.025, 1))]
+    ("joint", "position"),
+    [
+        ("RightHand", (-0.3, 1.7, 0.4)),
+        ("LeftHand", (1.5, 0.4, 2)),
+        ("LeftFoot", (0.3, 0.5, 0.6)),
+        ("RightToeBase", (-1, 0.025, 1)),
+    ],
 )
 def test_a_pin_is_met(model, joint, position):
-    clip = model.generate("a person stands", seconds=4, seed=0, constraints=[pin(joint, 75, position)])
+    clip = model.generate(
+        "a person stands", seconds=4, seed=0, constraints=[pin(joint, 75, position)]
+    )
     assert_allclose(clip.positions[75, JOINT[joint]], position, atol=0.01)
     assert_allclose(clip.positions[0, 0, ::2], 0, atol=1e-3)
 
@@ -127,10 +155,26 @@ def test_key_poses_come_from_rotations_or_from_a_file(model, run, tmp_path):
     kick.save("kick.bvh")
     rotations = dict(zip(BODY.names, to_quaternions(kick.rotations[frame]).tolist(), strict=True))
     place = kick.positions[frame, 0] + np.float32([0.5, 0, 1])
-    listed = {"type": "pose_keyframe", "frame": 45, "joint_rotations": rotations, "root_position": place.tolist()}
+    listed = {
+        "type": "pose_keyframe",
+        "frame": 45,
+        "joint_rotations": rotations,
+        "root_position": place.tolist(),
+    }
     filed = {"type": "pose_keyframe", "time": 4, "file": "kick.bvh", "file_frame": frame}
     (tmp_path / "c.json").write_text(json.dumps([listed, filed]))
-    run("generate", "a person walks", "--seconds", 5, "--seed", 0, "--constraints", "c.json", "-o", "a.bvh")
+    run(
+        "generate",
+        "a person walks",
+        "--seconds",
+        5,
+        "--seed",
+        0,
+        "--constraints",
+        "c.json",
+        "-o",
+        "a.bvh",
+    )
     clip = gambol.read("a.bvh")
     assert_allclose(clip.positions[45], kick.positions[frame] + (0.5, 0, 1), atol=0.01)
     assert_allclose(clip.rotations[120, 1:], kick.rotations[frame, 1:], atol=0.01)
@@ -140,9 +184,18 @@ def test_key_poses_come_from_rotations_or_from_a_file(model, run, tmp_path):
     ("options", "cause"),
     [
         ({"path": [(0, 0), (0, 50)]}, "too long for the time"),
-        ({"constraints": [pin("LeftHand", 30, (0, 1, 0)), pin("LeftHand", 30, (0, 1.5, 0))]}, "contradict"),
-        ({"constraints": [pin("LeftHand", 30, (3, 1, 0)), pin("RightFoot", 30, (-3, 0.1, 0))]}, "contradict"),
-        ({"constraints": [pin("LeftHand", 30, (0, 1, 0)), pin("LeftHand", 31, (9, 1, 0))]}, "contradict"),
+        (
+            {"constraints": [pin("LeftHand", 30, (0, 1, 0)), pin("LeftHand", 30, (0, 1.5, 0))]},
+            "contradict",
+        ),
+        (
+            {"constraints": [pin("LeftHand", 30, (3, 1, 0)), pin("RightFoot", 30, (-3, 0.1, 0))]},
+            "contradict",
+        ),
+        (
+            {"constraints": [pin("LeftHand", 30, (0, 1, 0)), pin("LeftHand", 31, (9, 1, 0))]},
+            "contradict",
+        ),
         ({"constraints": [pin("LeftHand", 30, (0, 5, 0))]}, "out of reach"),
         ({"constraints": [pin("LeftHand", 300, (0, 1, 0))]}, "after the clip's end"),
         ({"constraints": [pin("Tail", 3, (0, 1, 0))]}, "no joint 'Tail'"),
@@ -161,12 +214,22 @@ def test_a_span_outside_the_clip_is_refused(model, walk):
 
 def test_controls_combine_on_a_small_rig(model):
     small = Humanoid(BODY.transformed(np.eye(3, dtype=np.float32) * 0.7))
-    clip = model.generate(["a person walks", "a person runs"], seconds=[4, 3], path=WAYPOINTS, rig=small, root_motion=True, seed=0)
+    clip = model.generate(
+        ["a person walks", "a person runs"],
+        seconds=[4, 3],
+        path=WAYPOINTS,
+        rig=small,
+        root_motion=True,
+        seed=0,
+    )
     assert worst_miss(clip, WAYPOINTS, hips=1) < 0.1 and clip.positions[:, 1, 1].max() < 0.72
 
 
 def test_clean_up_keeps_jumps_airborne_and_lying_bodies_down(model):
-    jump, lying = (model.generate(prompt, seconds=4, seed=0) for prompt in ("a person jumps up high", "a person lies on the floor"))
+    jump, lying = (
+        model.generate(prompt, seconds=4, seed=0)
+        for prompt in ("a person jumps up high", "a person lies on the floor")
+    )
     assert jump.positions[:, pair("ToeBase"), 1].min(axis=1).max() > 0.15
     assert lying.positions[-1, 0, 1] < 0.3 and lying.positions[..., 1].min() > -0.02
     assert gambol.retarget(replace(jump, contacts=None), OURS).positions[:, 0, 1].max() > 1.1

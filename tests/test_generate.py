@@ -23,14 +23,20 @@ def test_the_shipped_model_obeys_and_keeps_its_feet(model):
     results = check_model(model, seeds=1)
     assert results["passed"]["single"] >= 0.75
     physics = results["physics"]
-    assert physics["skating_ratio"] <= 0.02 and physics["depth_mm"] <= 0.5 and physics["jerk_m_s3"] <= 130
+    assert (
+        physics["skating_ratio"] <= 0.02
+        and physics["depth_mm"] <= 0.5
+        and physics["jerk_m_s3"] <= 130
+    )
 
 
 def test_a_seed_gives_the_same_clip_alone_or_in_a_batch(run, tmp_path):
     (tmp_path / "prompts.txt").write_text("a person runs\na person jumps\n")
     run("generate", "--prompts", "prompts.txt", "--count", 2, "--seed", 6, "-o", "out/c.bvh")
     assert "seed 7" in run("generate", "a person jumps", "--seed", 7, "-o", "alone.bvh")
-    third, fourth, alone = ((tmp_path / name).read_bytes() for name in ("out/c_3.bvh", "out/c_4.bvh", "alone.bvh"))
+    third, fourth, alone = (
+        (tmp_path / name).read_bytes() for name in ("out/c_3.bvh", "out/c_4.bvh", "alone.bvh")
+    )
     assert third != fourth == alone
 
 
@@ -46,7 +52,9 @@ def test_options_take_effect(model, options):
     assert abs(plain.positions - other.positions).max() > 0.005
 
 
-@pytest.mark.parametrize(("seconds", "fps"), [(0.2, 30), (1, 1), (3.33, 29.97), (9.8, 20), (25, 120)])
+@pytest.mark.parametrize(
+    ("seconds", "fps"), [(0.2, 30), (1, 1), (3.33, 29.97), (9.8, 20), (25, 120)]
+)
 def test_any_length_and_rate(model, seconds, fps):
     clip = model.generate("a person walks", seconds=seconds, fps=fps, seed=0)
     assert len(clip) == max(round(seconds * fps), 2) and np.isfinite(clip.positions).all()
@@ -58,7 +66,10 @@ def test_the_length_fits_the_prompt(model):
 
 
 def test_the_end_of_a_long_prompt_is_read(model):
-    first, second = (model.generate("a person " + "really " * 200 + verb, seed=0, seconds=2) for verb in ("jumps", "sits"))
+    first, second = (
+        model.generate("a person " + "really " * 200 + verb, seed=0, seconds=2)
+        for verb in ("jumps", "sits")
+    )
     assert (first.positions != second.positions).any()
 
 

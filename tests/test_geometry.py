@@ -23,7 +23,9 @@ seeds = st.integers(0, 10_000)
 
 def awkward_rotations(seed):
     """Random ones, and the half turns and gimbal locks that break naive formulas."""
-    special = Rotation.from_euler("ZXY", [(0, 0, 0), (180, 0, 0), (0, 180, 0), (30, 90, 50), (70, -90, 10)], degrees=True)
+    special = Rotation.from_euler(
+        "ZXY", [(0, 0, 0), (180, 0, 0), (0, 180, 0), (30, 90, 50), (70, -90, 10)], degrees=True
+    )
     return Rotation.concatenate([Rotation.random(20, rng=seed), special])
 
 
@@ -35,8 +37,12 @@ def test_conversions_agree_with_scipy(seed):
     assert_allclose(r.from_rotation_vectors(rotations.as_rotvec()), matrices, atol=1e-9)
     assert_allclose(r.from_6d(r.to_6d(matrices)), matrices, atol=1e-9)
     assert_allclose(Rotation.from_quat(r.to_quaternions(matrices)).as_matrix(), matrices, atol=1e-9)
-    assert_allclose(Rotation.from_rotvec(r.to_rotation_vectors(matrices)).as_matrix(), matrices, atol=1e-9)
-    assert_allclose(Rotation.from_euler("ZXY", r.to_euler_zxy(matrices)).as_matrix(), matrices, atol=1e-7)
+    assert_allclose(
+        Rotation.from_rotvec(r.to_rotation_vectors(matrices)).as_matrix(), matrices, atol=1e-9
+    )
+    assert_allclose(
+        Rotation.from_euler("ZXY", r.to_euler_zxy(matrices)).as_matrix(), matrices, atol=1e-7
+    )
 
 
 @given(seeds)
@@ -55,7 +61,9 @@ def test_interpolation_follows_a_curve_that_straight_lines_would_kink():
 @given(seeds, st.integers(1, 40))
 def test_smoothing_agrees_with_scipy(seed, frames):
     values = np.random.default_rng(seed).normal(size=(frames, 2, 3))
-    assert_allclose(smooth(values, 2, 4), gaussian_filter1d(values, 2, axis=0, mode="nearest"), atol=1e-9)
+    assert_allclose(
+        smooth(values, 2, 4), gaussian_filter1d(values, 2, axis=0, mode="nearest"), atol=1e-9
+    )
 
 
 def test_spreading_keeps_value_and_slope_at_the_edge_and_fades_out():
@@ -73,9 +81,15 @@ def test_resampling_there_and_back_keeps_the_motion(walk):
 @given(seed=seeds)
 def test_ik_meets_reachable_goals_without_stretching(walk, seed):
     joints, world = limb_joints(OURS, "leg", walk.positions), walk.world_rotations.copy()
-    goals = joints[2] + np.random.default_rng(seed).uniform([-0.1, 0.15, -0.1], [0.1, 0.3, 0.1], (len(walk), 2, 3))
+    goals = joints[2] + np.random.default_rng(seed).uniform(
+        [-0.1, 0.15, -0.1], [0.1, 0.3, 0.1], (len(walk), 2, 3)
+    )
     reach(OURS, "leg", world, joints, goals)
-    assert_allclose(limb_joints(OURS, "leg", replace(walk, world_rotations=world).positions)[2], goals, atol=1e-4)
+    assert_allclose(
+        limb_joints(OURS, "leg", replace(walk, world_rotations=world).positions)[2],
+        goals,
+        atol=1e-4,
+    )
 
 
 @pytest.mark.parametrize("heading", [0, 90, 180, 250])
@@ -91,7 +105,9 @@ def test_native_features_decode_to_the_clip(walk):
     clip = at_origin(walk.resampled(20))
     features = NATIVE.encode(clip)
     assert_allclose(NATIVE.decode(features, 20).positions, clip.positions, atol=1e-4)
-    mirrored = NATIVE.decode(NATIVE.mirror(features), 20).positions[:, [JOINT[opposite(name)] for name in BODY.names]]
+    mirrored = NATIVE.decode(NATIVE.mirror(features), 20).positions[
+        :, [JOINT[opposite(name)] for name in BODY.names]
+    ]
     assert_allclose(mirrored * [-1, 1, 1], clip.positions, atol=1e-4)
 
 

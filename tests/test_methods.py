@@ -29,10 +29,18 @@ SMALL = Method(width=32, layers=2, feed_forward=32, graph_width=8, dropout=0.0, 
 VARIANTS = {
     "encoder": {},
     "decoder": {"architecture": "decoder"},
-    "decoder with token": {"architecture": "decoder", "decoder_token": "time+condition", "frames_per_token": 2},
+    "decoder with token": {
+        "architecture": "decoder",
+        "decoder_token": "time+condition",
+        "frames_per_token": 2,
+    },
     "gru": {"architecture": "gru"},
     "stgmd": {"architecture": "stgmd"},
-    "stgmd without pooling": {"architecture": "stgmd", "graph_pooling": False, "frames_per_token": 4},
+    "stgmd without pooling": {
+        "architecture": "stgmd",
+        "graph_pooling": False,
+        "frames_per_token": 4,
+    },
     "fast": {"architecture": "fast", "frames_per_token": 4},
 }
 
@@ -43,18 +51,39 @@ def random_model(method):
     for parameter in network.parameters():
         parameter.data += 0.1 * torch.randn_like(parameter)
     weights = {name: tensor.numpy() for name, tensor in network.state_dict().items()}
-    return ModelFile(method, np.zeros(width, np.float32), np.ones(width, np.float32), weights), network
+    return ModelFile(
+        method, np.zeros(width, np.float32), np.ones(width, np.float32), weights
+    ), network
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_padding_changes_nothing_and_onnx_agrees_at_other_lengths(variant):
     model, network = random_model(replace(SMALL, **VARIANTS[variant]))
-    noisy, vectors, ids = torch.randn(1, 28, NATIVE.width), torch.randn(1, 9, 384), torch.ones(1, 9, dtype=torch.int64)
+    noisy, vectors, ids = (
+        torch.randn(1, 28, NATIVE.width),
+        torch.randn(1, 9, 384),
+        torch.ones(1, 9, dtype=torch.int64),
+    )
     known = torch.zeros_like(noisy, dtype=torch.bool)
     with torch.no_grad():
-        padded = network(noisy, torch.tensor([0.5]), vectors, ids, known, torch.arange(9)[None] < 7, torch.arange(28)[None] < 20)
-    inputs = Encoded(vectors[0, :7].numpy(), ids[0, :7].numpy()), known[0, :20].numpy(), np.ones(20, bool)
-    plain, exported = (backend.denoiser(*inputs)(noisy[0, :20].numpy(), 0.5) for backend in (TorchBackend(network), OnnxNetwork(model)))
+        padded = network(
+            noisy,
+            torch.tensor([0.5]),
+            vectors,
+            ids,
+            known,
+            torch.arange(9)[None] < 7,
+            torch.arange(28)[None] < 20,
+        )
+    inputs = (
+        Encoded(vectors[0, :7].numpy(), ids[0, :7].numpy()),
+        known[0, :20].numpy(),
+        np.ones(20, bool),
+    )
+    plain, exported = (
+        backend.denoiser(*inputs)(noisy[0, :20].numpy(), 0.5)
+        for backend in (TorchBackend(network), OnnxNetwork(model))
+    )
     compared = 18 if variant == "fast" else 20  # its last frames fade into the next token
     assert_allclose(padded[0, :compared], plain[:compared], atol=2e-4)
     assert_allclose(exported, plain, atol=2e-4)
@@ -86,9 +115,13 @@ def test_samplers_recover_a_gaussian_from_its_exact_denoiser_without_clipping(pr
 
     def exact(noisy, time):
         signal, noise = process.levels(np.array(time))
-        return mean + signal * deviation**2 / ((signal * deviation) ** 2 + noise**2) * (noisy - signal * mean)
+        return mean + signal * deviation**2 / ((signal * deviation) ** 2 + noise**2) * (
+            noisy - signal * mean
+        )
 
-    samples = sampling.sample(exact, process, process.grid(250), lambda: rng.standard_normal(20_000), **options)
+    samples = sampling.sample(
+        exact, process, process.grid(250), lambda: rng.standard_normal(20_000), **options
+    )
     assert (samples.mean(), samples.std()) == pytest.approx((mean, deviation), abs=0.06)
 
 
@@ -100,17 +133,27 @@ def test_guidance_is_refused_without_condition_dropout():
 
 @pytest.mark.parametrize("contacts", ["label", "speed"])
 def test_the_foot_loss_counts_sliding_only_while_planted(model, contacts):
-    truth = torch.tensor(NATIVE.encode(model.generate("a person stands still", seconds=2, fps=20, seed=0)))[None]
-    loss = MotionLoss(random_model(SMALL)[0], Training(foot_weight=1.0, foot_contacts=contacts), torch.device("cpu"))
+    truth = torch.tensor(
+        NATIVE.encode(model.generate("a person stands still", seconds=2, fps=20, seed=0))
+    )[None]
+    loss = MotionLoss(
+        random_model(SMALL)[0],
+        Training(foot_weight=1.0, foot_contacts=contacts),
+        torch.device("cpu"),
+    )
     sliding = truth.clone()
     sliding[..., 2] += 0.1
-    assert (loss(sliding, truth, None) - loss.distance(sliding, truth, None)).item() == pytest.approx(0.1**2 / 3, rel=0.1)
+    assert (
+        loss(sliding, truth, None) - loss.distance(sliding, truth, None)
+    ).item() == pytest.approx(0.1**2 / 3, rel=0.1)
     sliding[..., NATIVE.slices["contacts"]] = 0
     assert loss(sliding, sliding, None) == 0
 
 
 def test_tacd_grids_and_coefficients():
-    margin, uncapped, endpoint, capped = (schedule(Flow(), 8, 2, form) for form in ("margin", "uncapped", "endpoint", "capped"))
+    margin, uncapped, endpoint, capped = (
+        schedule(Flow(), 8, 2, form) for form in ("margin", "uncapped", "endpoint", "capped")
+    )
     assert_allclose(margin.query_times[-1], (0.90625, 0.9375))
     assert margin.coefficients.max() == capped.coefficients.max() == 256
     assert_allclose(uncapped.query_times[-1], (0.937, 0.999))
@@ -125,7 +168,9 @@ def test_tacd_grids_and_coefficients():
 def test_tacd_loss_is_the_velocity_residual_and_only_the_student_gets_gradients():
     method = replace(SMALL, process="flow", sampler="ddim", steps=2, guidance=1.0, student="folded")
     (model, student), teacher = random_model(method), random_model(method)[1]
-    batches = Batches(imagined.prompts_only(model, ["walks", "jumps up"]), "train", model, Training(batch_size=3))
+    batches = Batches(
+        imagined.prompts_only(model, ["walks", "jumps up"]), "train", model, Training(batch_size=3)
+    )
     objective = Tacd(model, teacher, Training(), [(batches, 1.0)])
     loss, count = objective.loss(student, np.random.default_rng(0), slice(None))
     loss.backward()

@@ -50,23 +50,33 @@ def test_the_wheel_generates_outside_the_checkout_without_torch(tmp_path):
     for name in ("a.glb", "a.bvh", "a.html"):
         assert "seed" in call(scripts / "gambol", "generate", "a person walks", "-o", name).stdout
         assert (tmp_path / name).stat().st_size > 10_000
-    assert call(scripts / "gambol", "train", "set", "-o", "run").stderr.endswith("its [train] extra\n")
+    assert call(scripts / "gambol", "train", "set", "-o", "run").stderr.endswith(
+        "its [train] extra\n"
+    )
 
 
 def test_every_setting_is_documented():
     page = (ROOT / "docs/training.md").read_text(encoding="utf-8")
-    assert not [field.name for kind in (Method, Training) for field in fields(kind) if f"`{field.name}`" not in page]
+    assert not [
+        field.name
+        for kind in (Method, Training)
+        for field in fields(kind)
+        if f"`{field.name}`" not in page
+    ]
 
 
 def test_the_manual_s_commands_run(run, character, takes, tmp_path, monkeypatch):
-    """Blocks marked `sh` run in turn, with training cut short; those marked `text` need other files."""
+    """Blocks marked `sh` run in turn, with training cut short; those marked `text` need other
+    files."""
     monkeypatch.setattr("gambol.training.imagined._REHEARSED_CLIPS", 8)
     (tmp_path / "character.glb").write_bytes(character.read_bytes())
     (tmp_path / "prompts.txt").write_text("a person walks\na person jumps\n")
     ran = 0
     for name in ("generating", "rigs", "formats", "training", "api"):
         page = (ROOT / f"docs/{name}.md").read_text(encoding="utf-8")
-        for language, title, code in re.findall(r"```(sh|json|python)(?: title=(\S+))?\n(.*?)```", page, re.S):
+        for language, title, code in re.findall(
+            r"```(sh|json|python)(?: title=(\S+))?\n(.*?)```", page, re.S
+        ):
             ran += 1
             if title:
                 (tmp_path / title).write_text(code)
@@ -74,6 +84,9 @@ def test_the_manual_s_commands_run(run, character, takes, tmp_path, monkeypatch)
                 exec(code, {})
             for line in code.splitlines() if language == "sh" else []:
                 line = re.sub(r"--minutes \S+", "--set updates=1 --set batch_size=2", line)
-                words = [takes if word == "takes" else word for word in shlex.split(line, comments=True)[1:]]
+                words = [
+                    takes if word == "takes" else word
+                    for word in shlex.split(line, comments=True)[1:]
+                ]
                 run(*words, *["--samples", 4, "--no-behaviours"] * (words[0] == "evaluate"))
     assert ran >= 10

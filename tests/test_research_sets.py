@@ -1,4 +1,5 @@
-"""Small folders in each benchmark's layout, made from real takes, through build, train, evaluate."""
+"""Small folders in each benchmark's layout, made from real takes, through build, train,
+evaluate."""
 
 import json
 import pickle
@@ -25,24 +26,35 @@ from gambol.training.dataset import Dataset
 
 @pytest.fixture(scope="module")
 def clips(takes):
-    ours = [gambol.retarget(gambol.read(path).resampled(20)) for path in sorted(takes.glob("bvh/*"))]
+    ours = [
+        gambol.retarget(gambol.read(path).resampled(20)) for path in sorted(takes.glob("bvh/*"))
+    ]
     return [clip[:120] for clip in ours if len(clip) > 50][:12]
 
 
 def evaluate(run, *words):
-    return json.loads(run("evaluate", *words, "--data", "set", "--repetitions", 2, "--steps", 2, "--json").splitlines()[0])
+    return json.loads(
+        run(
+            "evaluate", *words, "--data", "set", "--repetitions", 2, "--steps", 2, "--json"
+        ).splitlines()[0]
+    )
 
 
 def text_folder(clips, layout):
     Path("in/new_joint_vecs").mkdir(parents=True)
     Path("in/texts").mkdir()
-    features = {f"{'M' * (index % 2)}{index // 2:06}": LAYOUTS[layout].encode(clip) for index, clip in enumerate(clips)}
+    features = {
+        f"{'M' * (index % 2)}{index // 2:06}": LAYOUTS[layout].encode(clip)
+        for index, clip in enumerate(clips)
+    }
     every = np.concatenate(list(features.values()))
     names = list(features)
     features |= {"nan": every[:50] * np.nan, "one": every[0]}
     for index, (name, rows) in enumerate(features.items()):
         np.save(f"in/new_joint_vecs/{name}.npy", rows)
-        Path(f"in/texts/{name}.txt").write_text(f"walks {index}#walk/VERB {index}/NUM#0.0#0.0\nturns#turn/VERB#0.25#2.5\n")
+        Path(f"in/texts/{name}.txt").write_text(
+            f"walks {index}#walk/VERB {index}/NUM#0.0#0.0\nturns#turn/VERB#0.25#2.5\n"
+        )
     Path("in/train.txt").write_text("\n".join([*names[:8], "nan", "one", "gone"]))
     Path("in/test.txt").write_text("\n".join(names[8:]))
     np.save("in/Mean.npy", every.mean(axis=0))
@@ -53,22 +65,43 @@ def text_folder(clips, layout):
 def test_text_benchmarks(run, clips, reference, layout, width):
     text_folder(clips, layout)
     printed = run("data", "build", "in", "-o", "set")
-    assert all(f"left out {note}" in printed for note in ("nan: it holds NaN", "one: it has 1 frames", "gone: new_joint_vecs/gone.npy is missing"))
+    assert all(
+        f"left out {note}" in printed
+        for note in (
+            "nan: it holds NaN",
+            "one: it has 1 frames",
+            "gone: new_joint_vecs/gone.npy is missing",
+        )
+    )
     dataset = Dataset.load("set")
-    assert (dataset.layout.name, len(dataset.takes), dataset.items[1].spans) == (layout, 12, [[5, 50]])
+    assert (dataset.layout.name, len(dataset.takes), dataset.items[1].spans) == (
+        layout,
+        12,
+        [[5, 50]],
+    )
     assert_allclose(dataset.mean, np.load("in/Mean.npy"))
     run("train", "set", "-o", "run", "--preset", "mdm", *tiny())
     run("generate", "walks", "--model", "run", "--steps", 2)
     assert "trained on set" in evaluate(run, "run")["evaluator"]
 
-    torch.save({name: network.state_dict() for name, network in GuoNetworks(width).named_children()}, "finest.tar")
+    torch.save(
+        {name: network.state_dict() for name, network in GuoNetworks(width).named_children()},
+        "finest.tar",
+    )
     published = ["--evaluator", "finest.tar", "--statistics", reference / "statistics"]
     assert "give --glove" in run("evaluate", "run", "--data", "set", *published, fails=True)
     Path("glove").mkdir()
     np.save("glove/our_vab_data.npy", np.random.default_rng(0).normal(size=(4, 300)))
-    Path("glove/our_vab_idx.pkl").write_bytes(pickle.dumps({"sos": 0, "eos": 1, "unk": 2, "walk": 3}))
+    Path("glove/our_vab_idx.pkl").write_bytes(
+        pickle.dumps({"sos": 0, "eos": 1, "unk": 2, "walk": 3})
+    )
     results = evaluate(run, "run", *published, "--samples", 10)
-    assert results["published_evaluator"] and {"fid", "mm_dist", "multimodality", "r_precision_top3"} <= set(results["metrics"]["model"])
+    assert results["published_evaluator"] and {
+        "fid",
+        "mm_dist",
+        "multimodality",
+        "r_precision_top3",
+    } <= set(results["metrics"]["model"])
 
 
 def test_an_official_model_is_fine_tuned_distilled_and_evaluated(run, takes, reference):
@@ -96,21 +129,46 @@ class Stgcn(nn.Module):
     def __init__(self, channels, joints, widths, classes):
         super().__init__()
         self.register_buffer("A", torch.rand(3, joints, joints) / joints)
-        self.data_bn, self.fcn = nn.BatchNorm1d(channels * joints), nn.Conv2d(widths[-1], classes, 1)
+        self.data_bn, self.fcn = (
+            nn.BatchNorm1d(channels * joints),
+            nn.Conv2d(widths[-1], classes, 1),
+        )
         self.edge_importance = nn.ParameterList(torch.rand(3, joints, joints) for _ in widths)
         self.st_gcn_networks = nn.ModuleList()
         for index, (before, width) in enumerate(zip([channels, *widths], widths, strict=False)):
             stride = (2 if index and width != before else 1, 1)
-            temporal = nn.Sequential(nn.BatchNorm2d(width), nn.ReLU(), nn.Conv2d(width, width, (9, 1), stride, (4, 0)), nn.BatchNorm2d(width))
-            residual = nn.Sequential(nn.Conv2d(before, width, 1, stride), nn.BatchNorm2d(width)) if stride[0] > 1 else nn.Identity()
+            temporal = nn.Sequential(
+                nn.BatchNorm2d(width),
+                nn.ReLU(),
+                nn.Conv2d(width, width, (9, 1), stride, (4, 0)),
+                nn.BatchNorm2d(width),
+            )
+            residual = (
+                nn.Sequential(nn.Conv2d(before, width, 1, stride), nn.BatchNorm2d(width))
+                if stride[0] > 1
+                else nn.Identity()
+            )
             graph = nn.ModuleDict({"conv": nn.Conv2d(before, 3 * width, 1)})
-            self.st_gcn_networks.append(nn.ModuleDict({"gcn": graph, "tcn": temporal, "residual": residual}))
+            self.st_gcn_networks.append(
+                nn.ModuleDict({"gcn": graph, "tcn": temporal, "residual": residual})
+            )
 
     def forward(self, nodes):
         batch, frames, joints, _ = nodes.shape
-        values = self.data_bn(nodes.permute(0, 2, 3, 1).reshape(batch, -1, frames)).view(batch, joints, -1, frames).permute(0, 2, 3, 1)
-        for index, (block, importance) in enumerate(zip(self.st_gcn_networks, self.edge_importance, strict=True)):
-            mixed = sum(group @ links for group, links in zip(block.gcn.conv(values).chunk(3, 1), self.A * importance, strict=True))
+        values = (
+            self.data_bn(nodes.permute(0, 2, 3, 1).reshape(batch, -1, frames))
+            .view(batch, joints, -1, frames)
+            .permute(0, 2, 3, 1)
+        )
+        for index, (block, importance) in enumerate(
+            zip(self.st_gcn_networks, self.edge_importance, strict=True)
+        ):
+            mixed = sum(
+                group @ links
+                for group, links in zip(
+                    block.gcn.conv(values).chunk(3, 1), self.A * importance, strict=True
+                )
+            )
             values = torch.relu(block.tcn(mixed) + (block.residual(values) if index else 0))
         return values.mean(dim=(2, 3))
 
@@ -118,17 +176,32 @@ class Stgcn(nn.Module):
 def test_humanact12(run, clips, reference):
     poses, joints = zip(*map(smpl_arrays, clips), strict=True)
     Path("in").mkdir()
-    Path("in/humanact12poses.pkl").write_bytes(pickle.dumps({"poses": poses, "joints3D": joints, "y": [0, 1, 2] * 4}))
+    Path("in/humanact12poses.pkl").write_bytes(
+        pickle.dumps({"poses": poses, "joints3D": joints, "y": [0, 1, 2] * 4})
+    )
     run("data", "build", "in", "-o", "set")
-    run("train", "set", "-o", "run", "--preset", "mdm", *tiny("foot_weight=1", "position_weight=1", "condition_dropout=0.0"))
+    run(
+        "train",
+        "set",
+        "-o",
+        "run",
+        "--preset",
+        "mdm",
+        *tiny("foot_weight=1", "position_weight=1", "condition_dropout=0.0"),
+    )
     assert "accuracy" in evaluate(run, "run")["metrics"]["model"]
     published = ["--evaluator", shutil.copy(reference / "humanact12_gru.tar", ".")]
     assert "smpl.is.tue.mpg.de" in run("evaluate", "run", "--data", "set", *published, fails=True)
     write_smpl()
-    assert "GRU" in evaluate(run, reference / "mdm_action", *published, "--smpl", "smpl.npz")["evaluator"]
+    assert (
+        "GRU"
+        in evaluate(run, reference / "mdm_action", *published, "--smpl", "smpl.npz")["evaluator"]
+    )
     run("train", "set", "-o", "free", "--preset", "mdm", *tiny("condition=none"))
     torch.save({"model": Stgcn(3, 15, [8, 8, 16], 12).state_dict()}, "modi.tar")
-    assert {"kid", "precision", "recall"} <= set(evaluate(run, "free", "--evaluator", "modi.tar", "--smpl", "smpl.npz")["metrics"]["model"])
+    assert {"kid", "precision", "recall"} <= set(
+        evaluate(run, "free", "--evaluator", "modi.tar", "--smpl", "smpl.npz")["metrics"]["model"]
+    )
 
 
 def test_uestc(run, clips):
@@ -138,7 +211,9 @@ def test_uestc(run, clips):
     poses, joints = zip(*map(smpl_arrays, every), strict=True)
     Path("in/info").mkdir(parents=True)
     Path("in/vibe_cache_refined.pkl").write_bytes(pickle.dumps({"pose": poses, "joints3d": joints}))
-    Path("in/globtrans_usez.pkl").write_bytes(pickle.dumps([np.zeros((len(clip), 3)) for clip in every]))
+    Path("in/globtrans_usez.pkl").write_bytes(
+        pickle.dumps([np.zeros((len(clip), 3)) for clip in every])
+    )
     Path("in/info/names.txt").write_text("\n".join(names))
     Path("in/info/num_frames_min.txt").write_text("\n".join(str(len(clip)) for clip in every))
     assert "left out a0_d8" in run("data", "build", "in", "-o", "set")
@@ -148,7 +223,9 @@ def test_uestc(run, clips):
 
     network = Stgcn(6, 24, [8, 8, 16, 16], 40).eval().requires_grad_(False)
     torch.save(network.state_dict(), "stgcn.tar")
-    assert {"fid", "fid_train", "accuracy"} <= set(evaluate(run, "run", "--evaluator", "stgcn.tar")["metrics"]["model"])
+    assert {"fid", "fid_train", "accuracy"} <= set(
+        evaluate(run, "run", "--evaluator", "stgcn.tar")["metrics"]["model"]
+    )
     motion = dataset.motion(dataset.items[0])
     ours = StgcnEvaluator(Path("stgcn.tar"), network.state_dict(), None).embed_motions([motion])
     assert_allclose(ours, network(torch.tensor(motion[:, :144]).view(1, -1, 24, 6)), atol=1e-5)

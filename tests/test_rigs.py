@@ -15,21 +15,56 @@ from gambol.motion.rotations import about_axis, unit
 
 # The trunk, and a side's arm and leg, with {} for the side.
 CONVENTIONS = {
-    "unreal": ("pelvis spine_01 spine_02 spine_03 neck_01 head", "clavicle_{} upperarm_{} lowerarm_{} hand_{} thigh_{} calf_{} foot_{} ball_{}", "l r"),
-    "unity": ("Hips Spine Chest UpperChest Neck Head", "{}Shoulder {}UpperArm {}LowerArm {}Hand {}UpperLeg {}LowerLeg {}Foot {}Toes", "Left Right"),
+    "unreal": (
+        "pelvis spine_01 spine_02 spine_03 neck_01 head",
+        "clavicle_{} upperarm_{} lowerarm_{} hand_{} thigh_{} calf_{} foot_{} ball_{}",
+        "l r",
+    ),
+    "unity": (
+        "Hips Spine Chest UpperChest Neck Head",
+        "{}Shoulder {}UpperArm {}LowerArm {}Hand {}UpperLeg {}LowerLeg {}Foot {}Toes",
+        "Left Right",
+    ),
     "vrm": (
         "J_Bip_C_Hips J_Bip_C_Spine J_Bip_C_Chest J_Bip_C_UpperChest J_Bip_C_Neck J_Bip_C_Head",
-        " ".join(f"J_Bip_{{}}_{part}" for part in ("Shoulder", "UpperArm", "LowerArm", "Hand", "UpperLeg", "LowerLeg", "Foot", "ToeBase")),
+        " ".join(
+            f"J_Bip_{{}}_{part}"
+            for part in (
+                "Shoulder",
+                "UpperArm",
+                "LowerArm",
+                "Hand",
+                "UpperLeg",
+                "LowerLeg",
+                "Foot",
+                "ToeBase",
+            )
+        ),
         "L R",
     ),
     "rigify": (
         "DEF-spine DEF-spine.001 DEF-spine.002 DEF-spine.003 DEF-spine.004 DEF-spine.006",
-        " ".join(f"DEF-{part}.{{}}" for part in ("shoulder", "upper_arm", "forearm", "hand", "thigh", "shin", "foot", "toe")),
+        " ".join(
+            f"DEF-{part}.{{}}"
+            for part in ("shoulder", "upper_arm", "forearm", "hand", "thigh", "shin", "foot", "toe")
+        ),
         "L R",
     ),
-    "daz": ("hip abdomen abdomen2 chest neck head", "{}Collar {}Shldr {}ForeArm {}Hand {}Thigh {}Shin {}Foot {}Toe", "l r"),
-    "cmu": ("root lowerback upperback thorax lowerneck head", "{}clavicle {}humerus {}radius {}wrist {}femur {}tibia {}foot {}toes", "l r"),
-    "smpl": ("pelvis spine1 spine2 spine3 neck head", "{}_collar {}_shoulder {}_elbow {}_wrist {}_hip {}_knee {}_ankle {}_foot", "left right"),
+    "daz": (
+        "hip abdomen abdomen2 chest neck head",
+        "{}Collar {}Shldr {}ForeArm {}Hand {}Thigh {}Shin {}Foot {}Toe",
+        "l r",
+    ),
+    "cmu": (
+        "root lowerback upperback thorax lowerneck head",
+        "{}clavicle {}humerus {}radius {}wrist {}femur {}tibia {}foot {}toes",
+        "l r",
+    ),
+    "smpl": (
+        "pelvis spine1 spine2 spine3 neck head",
+        "{}_collar {}_shoulder {}_elbow {}_wrist {}_hip {}_knee {}_ankle {}_foot",
+        "left right",
+    ),
 }
 
 
@@ -42,10 +77,27 @@ def test_bones_are_matched_by_name(convention):
 
 
 def test_unknown_names_are_listed_and_a_bone_map_settles_them(run, walk, tmp_path):
-    replace(walk, skeleton=replace(BODY, names=tuple(f"b{joint}" for joint in range(22)))).save("rig.bvh")
+    replace(walk, skeleton=replace(BODY, names=tuple(f"b{joint}" for joint in range(22)))).save(
+        "rig.bvh"
+    )
     assert "LeftArm, LeftForeArm" in run("generate", "walks", "--rig", "rig.bvh", fails=True)
-    (tmp_path / "bones.json").write_text(json.dumps({name: f"b{joint}" for name, joint in JOINT.items()}))
-    run("generate", walk.info["prompt"], "--seconds", 4, "--seed", 1, "--rig", "rig.bvh", "--bones", "bones.json", "-o", "a.bvh")
+    (tmp_path / "bones.json").write_text(
+        json.dumps({name: f"b{joint}" for name, joint in JOINT.items()})
+    )
+    run(
+        "generate",
+        walk.info["prompt"],
+        "--seconds",
+        4,
+        "--seed",
+        1,
+        "--rig",
+        "rig.bvh",
+        "--bones",
+        "bones.json",
+        "-o",
+        "a.bvh",
+    )
     assert_allclose(gambol.read("a.bvh").positions, walk.positions, atol=0.005)
     with pytest.raises(GambolError, match="no such bone"):
         match_joints(BODY, {"Hips": "tail"})
@@ -53,9 +105,17 @@ def test_unknown_names_are_listed_and_a_bone_map_settles_them(run, walk, tmp_pat
 
 def check_likeness(clip, rig, source):
     for side in SIDES:
-        for upper, lower in (("Arm", "ForeArm"), ("ForeArm", "Hand"), ("UpLeg", "Leg"), ("Leg", "Foot")):
+        for upper, lower in (
+            ("Arm", "ForeArm"),
+            ("ForeArm", "Hand"),
+            ("UpLeg", "Leg"),
+            ("Leg", "Foot"),
+        ):
             ours, theirs = (
-                unit(c.positions[:, r.joints[side + lower]] - c.positions[:, r.joints[side + upper]]) for c, r in ((source, OURS), (clip, rig))
+                unit(
+                    c.positions[:, r.joints[side + lower]] - c.positions[:, r.joints[side + upper]]
+                )
+                for c, r in ((source, OURS), (clip, rig))
             )
             assert np.degrees(np.arccos((ours * theirs).sum(axis=-1).clip(-1, 1))).max() < 10
     if "LeftToeBase" in rig.joints:
@@ -63,7 +123,10 @@ def check_likeness(clip, rig, source):
         assert skating_ratio(toes) <= 0.03 and -0.005 < np.median(toes[..., 1].min(axis=1)) < 0.04
 
 
-@pytest.mark.parametrize("name", ["Male1_B15_WalkTurnAround", "Female1_A01_Stand", "cmu_16_02_asf_names", "cmu_02_03_daz"])
+@pytest.mark.parametrize(
+    "name",
+    ["Male1_B15_WalkTurnAround", "Female1_A01_Stand", "cmu_16_02_asf_names", "cmu_02_03_daz"],
+)
 def test_real_skeletons_take_the_motion(walk, accad, reference, name):
     rig = gambol.read_rig((reference if name.startswith("cmu") else accad) / "bvh" / f"{name}.bvh")
     check_likeness(gambol.retarget(walk, rig), rig, walk)
@@ -75,14 +138,20 @@ def test_a_rig_that_rests_facing_backwards_still_walks_forwards(walk):
 
 
 @pytest.mark.parametrize("root_motion", [False, True])
-def test_a_blender_character_comes_back_animated_and_undistorted(model, walk, character, blender, validate_gltf, tmp_path, root_motion):
+def test_a_blender_character_comes_back_animated_and_undistorted(
+    model, walk, character, blender, validate_gltf, tmp_path, root_motion
+):
     rig, path = gambol.read_rig(character), tmp_path / "a.glb"
     clip = model.generate(walk.info["prompt"], seconds=4, seed=1, rig=rig, root_motion=root_motion)
     check_likeness(clip, rig, walk)
     clip.save(path)
     blender("read_back.py", 30, len(clip), path)
     seen = np.load(f"{path}.seen.npz")
-    assert_allclose(seen["joints"], clip.positions[:, [clip.skeleton.names.index(name) for name in seen["names"]]], atol=1e-3)
+    assert_allclose(
+        seen["joints"],
+        clip.positions[:, [clip.skeleton.names.index(name) for name in seen["names"]]],
+        atol=1e-3,
+    )
     triangles = seen["vertices"][:, :3]
     sides = np.linalg.norm(triangles - np.roll(triangles, 1, axis=1), axis=-1)
     assert np.ptp(sides, axis=0).max() < 1e-4 and seen["materials"] == 1

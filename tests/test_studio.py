@@ -42,7 +42,13 @@ def url():
 def request(url, **changes):
     skeleton = client.get_capabilities(url)["models"][0]["canonical_skeleton"]
     segments = [{"type": "text", "prompt": "a person walks", "duration_frames": 90}]
-    return {"protocol_version": "1.0", "model": "gambol", "skeleton": skeleton, "segments": segments, "options": {"seed": 1}} | changes
+    return {
+        "protocol_version": "1.0",
+        "model": "gambol",
+        "skeleton": skeleton,
+        "segments": segments,
+        "options": {"seed": 1},
+    } | changes
 
 
 def world_positions(response):
@@ -52,32 +58,64 @@ def world_positions(response):
 
 def test_the_sdk_client_gets_what_the_api_makes(url, model):
     expected = model.generate("a person walks", seconds=3, seed=1)
-    assert_allclose(world_positions(client.generate(url, request(url))), expected.positions, atol=2e-3)
-    assert len(client.parse_gltf_samples(client.generate(url, request(url, options={"num_samples": 3, "loop": True})))) == 3
+    assert_allclose(
+        world_positions(client.generate(url, request(url))), expected.positions, atol=2e-3
+    )
+    assert (
+        len(
+            client.parse_gltf_samples(
+                client.generate(url, request(url, options={"num_samples": 3, "loop": True}))
+            )
+        )
+        == 3
+    )
 
 
 def test_mmcp_constraints_are_met(url):
     constraints = [
         {"type": "root_path", "frames": [0, 45, 89], "positions_xz": [[0, 0], [0, 1.5], [1, 2.5]]},
-        {"type": "effector_target", "joint": "LeftHand", "frames": [45], "positions": [[0.4, 1.6, 1.7]]},
-        {"type": "pose_keyframe", "frame": 80, "joint_rotations": {"RightArm": [0, 0, 0, 1], "RightForeArm": [0, 0, 0, 1]}},
+        {
+            "type": "effector_target",
+            "joint": "LeftHand",
+            "frames": [45],
+            "positions": [[0.4, 1.6, 1.7]],
+        },
+        {
+            "type": "pose_keyframe",
+            "frame": 80,
+            "joint_rotations": {"RightArm": [0, 0, 0, 1], "RightForeArm": [0, 0, 0, 1]},
+        },
     ]
     response = client.generate(url, request(url, constraints=constraints))
     positions = world_positions(response)
     assert_allclose(positions[[45, 89], 0, ::2], [[0, 1.5], [1, 2.5]], atol=0.1)
     assert_allclose(positions[45, JOINT["LeftHand"]], [0.4, 1.6, 1.7], atol=0.02)
-    assert_allclose(client.parse_gltf(response)["local_rot_mats"][80, JOINT["RightArm"]], np.eye(3), atol=0.01)
+    assert_allclose(
+        client.parse_gltf(response)["local_rot_mats"][80, JOINT["RightArm"]], np.eye(3), atol=0.01
+    )
 
 
 def test_mmcp_animates_the_caller_s_skeleton(url, model, character):
     rig = gambol.read_rig(character)
     names, rests = rig.skeleton.names, rig.character.rest_transforms()[rig.character.first_joint :]
     joints = [
-        {"name": name, "parent": names[parent] if parent >= 0 else None, "rest_translation": list(rest["translation"] / 100), "rest_rotation": list(rest["rotation"])}
+        {
+            "name": name,
+            "parent": names[parent] if parent >= 0 else None,
+            "rest_translation": list(rest["translation"] / 100),
+            "rest_rotation": list(rest["rotation"]),
+        }
         for name, parent, rest in zip(names, rig.skeleton.parents, rests, strict=True)
     ]
-    played = formats.parse_clips(httpx.post(f"{url}/generate", json=request(url, skeleton={"joints": joints})).content, "a.gltf")[0]
-    assert_allclose(played.positions[:, 1:], model.generate("a person walks", seconds=3, seed=1, rig=rig).positions[:, 1:], atol=2e-3)
+    played = formats.parse_clips(
+        httpx.post(f"{url}/generate", json=request(url, skeleton={"joints": joints})).content,
+        "a.gltf",
+    )[0]
+    assert_allclose(
+        played.positions[:, 1:],
+        model.generate("a person walks", seconds=3, seed=1, rig=rig).positions[:, 1:],
+        atol=2e-3,
+    )
     with pytest.raises(client.MmcpError, match="LeftArm"):
         client.generate(url, request(url, skeleton={"joints": joints[:3]}))
 
@@ -86,13 +124,21 @@ def test_mmcp_animates_the_caller_s_skeleton(url, model, character):
     ("path", "options", "status"),
     [
         ("/api/clip", {"json": {"blocks": [BLOCK]}, "headers": {"host": "example.test"}}, 403),
-        ("/api/clip", {"json": {"blocks": [BLOCK]}, "headers": {"origin": "http://example.test"}}, 403),
+        (
+            "/api/clip",
+            {"json": {"blocks": [BLOCK]}, "headers": {"origin": "http://example.test"}},
+            403,
+        ),
         ("/api/clip", {"json": {"blocks": [BLOCK | {"seconds": 500}]}}, 400),
         ("/api/clip", {"json": {"blocks": [BLOCK], "character": "pyproject.toml"}}, 400),
         ("/api/clip", {"json": {"blocks": []}}, 422),
         ("/api/clip", {"content": b" " * (2**20 + 1)}, 413),
         ("/api/files?name=a.glb&role=character", {"content": b"junk"}, 400),
-        ("/api/files?name=a.gltf&role=character", {"json": {"buffers": [{"uri": "pyproject.toml"}]}}, 400),
+        (
+            "/api/files?name=a.gltf&role=character",
+            {"json": {"buffers": [{"uri": "pyproject.toml"}]}},
+            400,
+        ),
     ],
 )
 def test_refusals(url, path, options, status):
@@ -102,22 +148,33 @@ def test_refusals(url, path, options, status):
 
 def test_clients_at_once_each_get_their_own_clip(url, model):
     def fetch(seed):
-        return httpx.post(f"{url}/api/clip", json={"blocks": [BLOCK | {"seed": seed}], "format": "bvh"}, timeout=60).content
+        return httpx.post(
+            f"{url}/api/clip",
+            json={"blocks": [BLOCK | {"seed": seed}], "format": "bvh"},
+            timeout=60,
+        ).content
 
-    expected = [formats.encode(model.generate("a person walks", seconds=2, seed=seed), "a.bvh") for seed in range(8)]
+    expected = [
+        formats.encode(model.generate("a person walks", seconds=2, seed=seed), "a.bvh")
+        for seed in range(8)
+    ]
     assert list(ThreadPoolExecutor(8).map(fetch, range(8))) == expected
 
 
 def test_a_port_in_use_is_named(run):
     with socket.create_server(("127.0.0.1", 0)) as busy:
-        assert "choose another with --port" in run("studio", "--port", busy.getsockname()[1], fails=True)
+        assert "choose another with --port" in run(
+            "studio", "--port", busy.getsockname()[1], fails=True
+        )
 
 
 @pytest.fixture(scope="module")
 def browser():
     needs(shutil.which("chromium"), "chromium on the PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--enable-unsafe-swiftshader"])
+        yield playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=["--enable-unsafe-swiftshader"]
+        )
 
 
 @pytest.fixture
@@ -125,14 +182,19 @@ def page(browser):
     with browser.new_context(viewport={"width": 900, "height": 620}, bypass_csp=False) as context:
         page = context.new_page()
         page.errors = []
-        page.on("console", lambda message: message.type == "error" and page.errors.append(message.text))
+        page.on(
+            "console", lambda message: message.type == "error" and page.errors.append(message.text)
+        )
         page.on("pageerror", lambda error: page.errors.append(str(error)))
         yield page
 
 
 def pose(page):
     """The pose halfway through, once every change has been shown."""
-    page.evaluate("async () => { setPlaying(false); while (shown !== wanted) await new Promise((go) => setTimeout(go, 20)); }")
+    page.evaluate(
+        "async () => "
+        "{ setPlaying(false); while (shown !== wanted) await new Promise((go) => setTimeout(go, 20)); }"
+    )
     return np.array(page.evaluate("() => (viewer.seek(viewer.duration / 2), viewer.pose())"))
 
 

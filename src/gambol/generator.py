@@ -145,7 +145,8 @@ class Model:
         rig: Rig | None = None,
         bones: Bones = None,
     ) -> Clip | list[Clip]:
-        """A clip for a prompt, or for several in turn; with `count`, a list made from seeds in a row.
+        """A clip for a prompt, or for several in turn; with `count`, a list made from seeds in
+        a row.
 
         `seconds` and `seed` may be one value or one for each prompt. docs/api.md has the rest.
         """
@@ -214,7 +215,8 @@ class Model:
         raw: bool = False,
         bones: Bones = None,
     ) -> Clip:
-        """Redo the seconds `between`, or a body `part`, and then `extend` the clip by some seconds."""
+        """Redo the seconds `between`, or a body `part`, and then `extend` the clip by some
+        seconds."""
         if between is None and part is None and extend is None:
             raise GambolError("say what to edit: --between, --part or --extend")
         part_name = part and part.lower().replace("_", "-").replace(" ", "-")
@@ -285,7 +287,8 @@ def _span(seconds: tuple[float, float], clip: Clip) -> tuple[int, int]:
     first, last = seconds
     if not 0 <= first < last <= clip.seconds + 0.5 / clip.fps:
         raise GambolError(
-            f"the span {first:g}:{last:g} must run forwards, inside the clip's 0:{clip.seconds:.2f} s"
+            f"the span {first:g}:{last:g} must run forwards, inside the "
+            f"clip's 0:{clip.seconds:.2f} s"
         )
     start = math.floor(first * clip.fps + 1e-6) + 1 if first else 0
     stop = math.ceil(last * clip.fps - 1e-6)

@@ -46,7 +46,8 @@ def read_prompts(path: PathLike) -> list[str]:
 
 
 def _unquoted(line: str) -> str:
-    """A line of a one-column sheet, without the quotes and empty cells that it may be saved with."""
+    """A line of a one-column sheet, without the quotes and empty cells that it may be saved
+    with."""
     line = " ".join(line.strip(_SEPARATORS + " ").split())
     return (
         line[1:-1].replace('""', '"').strip()
@@ -81,10 +82,13 @@ def _rows(
             cells, line = [" ".join(cell.split()) for cell in raw], header_line + reader.line_num
             if any(cells[len(header) :]):
                 raise GambolError(
-                    f"line {line} has more cells than the header; quote text that holds {separator!r}"
+                    f"line {line} has more cells than the header; quote text "
+                    f"that holds {separator!r}"
                 )
             if any(cells) and [cell.lower() for cell in cells] != header:
                 rows.append((line, dict(zip(header, cells, strict=False))))
     except csv.Error as error:
-        raise GambolError(f"a quote is unclosed or out of place after line {line} ({error})") from None
+        raise GambolError(
+            f"a quote is unclosed or out of place after line {line} ({error})"
+        ) from None
     return rows

@@ -19,9 +19,19 @@ for path in paths:
     for frame in range(int(frames)):
         scene.frame_set(frame + path.endswith(".bvh"))  # BVH starts at frame 1
         joints.append([armature.matrix_world @ bone.head for bone in armature.pose.bones])
-        shapes = [o.evaluated_get(bpy.context.evaluated_depsgraph_get()) for o in scene.objects if o.type == "MESH"]
+        shapes = [
+            o.evaluated_get(bpy.context.evaluated_depsgraph_get())
+            for o in scene.objects
+            if o.type == "MESH"
+        ]
         if frame % 20 == 0:
-            vertices.append([shape.matrix_world @ vertex.co for shape in shapes for vertex in shape.data.vertices])
+            vertices.append(
+                [
+                    shape.matrix_world @ vertex.co
+                    for shape in shapes
+                    for vertex in shape.data.vertices
+                ]
+            )
     y_up = np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0]])
     np.savez(
         path + ".seen.npz",

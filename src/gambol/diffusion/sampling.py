@@ -18,7 +18,8 @@ def _levels(process: Process, start: float, end: float) -> list[float]:
 
 
 def ddim_step(process: Process, noisy: Tensor, clean: Tensor, start: float, end: float) -> Tensor:
-    """Move to another time along the noise that `clean` implies. For a flow this is Euler's step."""
+    """Move to another time along the noise that `clean` implies. For a flow this is Euler's
+    step."""
     signal, next_signal, noise, next_noise = _levels(process, start, end)
     kept = next_noise / noise
     return kept * noisy + (next_signal - kept * signal) * clean

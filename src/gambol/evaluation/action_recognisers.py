@@ -22,7 +22,8 @@ _MODI_JOINTS = [15, 12, 16, 18, 20, 17, 19, 21, 0, 1, 4, 7, 2, 5, 8]
 def smpl_skeleton(path: Path | None) -> Skeleton:
     if path is None or path.suffix != ".npz":
         raise GambolError(
-            "this evaluator needs the neutral SMPL model's joints (smpl.is.tue.mpg.de): give --smpl "
+            "this evaluator needs the neutral SMPL model's joints "
+            "(smpl.is.tue.mpg.de): give --smpl "
             "an .npz with its J_regressor and v_template"
         )
     arrays = read_npz(path.read_bytes(), ("J_regressor", "v_template"))

@@ -78,7 +78,7 @@ def check_real_takes(dataset: Dataset) -> dict[str, dict[str, float]]:
                         for span, p in list(other.items())[:4]
                         if span not in own
                     ]
-                    or [0]
+                    or [False]
                 )
             ),
         }

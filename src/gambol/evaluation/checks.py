@@ -173,6 +173,27 @@ def _jacks(m: Motion) -> bool:
     )
 
 
+def _crouches(m: Motion) -> bool:
+    feet_under = m.along(m.ankles, m.front_axis).mean(axis=1) < 0.3
+    low = (m.hips[:, 1] < 0.66) & (m.hips[:, 1] > 0.25)
+    return bool((low & feet_under & (m.lean < 70)).sum() >= 4)
+
+
+def _crawls(m: Motion) -> bool:
+    down = (m.lean > 55) & (m.hands[..., 1].min(axis=1) < 0.2) & (m.hips[:, 1] < 0.7)
+    return bool(m.speed[down].sum() / FPS > 0.4)
+
+
+def _holds_arms_out(m: Motion) -> bool:
+    wide = np.ptp(m.along(m.hands, m.left_axis), axis=1) > 1.1
+    return _held(wide & (abs(m.hands - m.shoulders)[..., 1].max(axis=1) < 0.25), 0.4)
+
+
+def _balances(m: Motion) -> bool:
+    one_up = (m.foot_heights.max(axis=1) > 0.12) & (m.foot_heights.min(axis=1) < 0.06)
+    return _held(one_up & (m.speed < 0.3) & (m.hips[:, 1] > 0.75), 1)
+
+
 CHECKS: dict[str, Callable[[Motion], bool | np.bool_]] = {
     "walk forward": _walks,
     "walk backward": lambda m: m.forward < -0.7 and -m.forward > abs(m.leftward),
@@ -192,25 +213,35 @@ CHECKS: dict[str, Callable[[Motion], bool | np.bool_]] = {
     "jump forward": _jumps_forward,
     "hop on one leg": _hops,
     "jumping jacks": _jacks,
-    "run on the spot": lambda m: m.pace < 0.45 and _swings(np.diff(m.ankles[..., 1])[:, 0], 0.15) >= 5,
-    "sit down": lambda m: _held(_seated(m), 0.4) and m.hips[: _seated(m).argmax() + 1, 1].max() > 0.82,
+    "run on the spot": lambda m: (
+        m.pace < 0.45 and _swings(np.diff(m.ankles[..., 1])[:, 0], 0.15) >= 5
+    ),
+    "sit down": lambda m: (
+        _held(_seated(m), 0.4) and m.hips[: _seated(m).argmax() + 1, 1].max() > 0.82
+    ),
     "stand up": _stands_up,
-    "crouch": lambda m: ((m.hips[:, 1] < 0.66) & (m.along(m.ankles, m.front_axis).mean(axis=1) < 0.3) & (m.lean < 70) & (m.hips[:, 1] > 0.25)).sum() >= 4,
-    "kneel": lambda m: _held((m.knees[..., 1].min(axis=1) < 0.16) & (m.lean < 55) & (m.hips[:, 1] > 0.25), 0.3),
+    "crouch": _crouches,
+    "kneel": lambda m: _held(
+        (m.knees[..., 1].min(axis=1) < 0.16) & (m.lean < 55) & (m.hips[:, 1] > 0.25), 0.3
+    ),
     "lie down": lambda m: _held((m.hips[:, 1] < 0.3) & (m.head[:, 1] < 0.45), 0.4),
-    "crawl": lambda m: m.speed[(m.lean > 55) & (m.hands[..., 1].min(axis=1) < 0.2) & (m.hips[:, 1] < 0.7)].sum() / FPS > 0.4,
+    "crawl": _crawls,
     "bend over": lambda m: _held((m.lean > 45) & (m.hips[:, 1] > 0.7), 0.2),
-    "pick up": lambda m: m.hands[..., 1].min() < 0.45 and m.head[:, 1].max() > 1.3 and m.hips[:, 1].min() > 0.28,
+    "pick up": lambda m: (
+        m.hands[..., 1].min() < 0.45 and m.head[:, 1].max() > 1.3 and m.hips[:, 1].min() > 0.28
+    ),
     "raise left hand": _raises(LEFT),
     "raise right hand": _raises(RIGHT),
-    "raise both hands": lambda m: _held((m.hands[..., 1].min(axis=1) > m.head[:, 1]) & (m.lean < 35), 0.2),
-    "arms out": lambda m: _held((np.ptp(m.along(m.hands, m.left_axis), axis=1) > 1.1) & (abs(m.hands - m.shoulders)[..., 1].max(axis=1) < 0.25), 0.4),
+    "raise both hands": lambda m: _held(
+        (m.hands[..., 1].min(axis=1) > m.head[:, 1]) & (m.lean < 35), 0.2
+    ),
+    "arms out": _holds_arms_out,
     "wave": _waves,
     "punch": _punches,
     "kick left": _kicks(LEFT),
     "kick right": _kicks(RIGHT),
-    "balance on one leg": lambda m: _held((m.foot_heights.max(axis=1) > 0.12) & (m.foot_heights.min(axis=1) < 0.06) & (m.speed < 0.3) & (m.hips[:, 1] > 0.75), 1),
-}  # fmt: skip
+    "balance on one leg": _balances,
+}
 
 AMOUNTS: dict[str, Callable[[Motion], bool | np.bool_]] = {
     "quarter turn left": lambda m: 60 <= m.turned <= 120,
@@ -227,6 +258,7 @@ def does(behaviour: str, positions: Array) -> bool:
 
 
 def does_in_order(first: str, second: str, positions: Array) -> bool:
-    """Whether the motion can be cut into a part that does the first and one that does the second."""
+    """Whether the motion can be cut into a part that does the first and one that does the
+    second."""
     cuts = range(FPS // 2, len(positions) - FPS // 2, FPS // 4)
     return any(does(first, positions[:cut]) and does(second, positions[cut:]) for cut in cuts)

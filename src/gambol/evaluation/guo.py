@@ -20,10 +20,12 @@ _ORIGIN = "MDM's evaluator download (github.com/GuyTevet/motion-diffusion-model,
 _MAX_WORDS, _PADDED_FRAMES, _WORD_WIDTH = 20, 196, 300
 _TAGS = ("VERB", "NOUN", "DET", "ADP", "NUM", "AUX", "PRON", "ADJ", "ADV")
 _SPECIAL_WORDS = (  # Loc, Body, Obj, Act and Desc; these override a word's tag
-    "left right clockwise counterclockwise anticlockwise forward back backward up down straight curve",
+    "left right clockwise counterclockwise anticlockwise forward back "
+    "backward up down straight curve",
     "arm chin foot feet face hand mouth leg waist eye knee shoulder thigh",
     "stair dumbbell chair window floor car ball handrail baseball basketball",
-    "walk run swing pick bring kick put squat throw hop dance jump turn stumble stop sit lift lower "
+    "walk run swing pick bring kick put squat throw hop dance jump turn "
+    "stumble stop sit lift lower "
     "raise wash stand kneel stroll rub bend balance flap jog shuffle lean rotate spin spread climb",
     "slowly carefully fast careful slow quickly happy angry sad happily angrily sadly",
 )

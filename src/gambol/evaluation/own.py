@@ -65,7 +65,10 @@ class OwnEvaluator(Evaluator):
 
     def __init__(self, dataset: Dataset, folder: Path, *, text: bool) -> None:
         self._dataset, self._text = dataset, text
-        self.name = f"gambol {'text-motion evaluator' if text else 'action classifier'} trained on {folder.name}"
+        self.name = (
+            "gambol "
+            f"{'text-motion evaluator' if text else 'action classifier'} trained on {folder.name}"
+        )
         method = Method(
             dataset.layout.name,
             condition="text" if text else "action",

@@ -68,7 +68,8 @@ def physical_measures(motions: Iterable[Array]) -> dict[str, float]:
 
 
 def join_roughness(positions: Array, joins: Sequence[int]) -> float:
-    """Mean joint acceleration around the `joins` (frames), over its peak in the rest of the clip."""
+    """Mean joint acceleration around the `joins` (frames), over its peak in the rest of the
+    clip."""
     accelerations = np.linalg.norm(np.diff(positions, 2, axis=0), axis=-1).mean(axis=1)
     near = abs(np.arange(1, len(positions) - 1)[:, None] - joins).min(axis=1) <= 1
     return float(accelerations[near].max() / accelerations[~near].max())

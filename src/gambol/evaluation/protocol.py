@@ -66,7 +66,8 @@ def open_evaluator(dataset: Dataset, folder: Path, condition: str, protocol: Pro
     ):
         return (StgcnEvaluator if "A" in state else HumanAct12Evaluator)(path, state, protocol.smpl)
     raise GambolError(
-        f"{path} is not a published evaluator for {condition} models on {dataset.layout.name} features"
+        f"{path} is not a published evaluator for {condition} models on "
+        f"{dataset.layout.name} features"
     )
 
 
@@ -122,7 +123,8 @@ class _Evaluation:
         self.split = protocol.split or next(iter(usable), "test")
         if self.split not in usable:
             raise GambolError(
-                f"the {self.split} split has under {_FEWEST_ITEMS} takes that this model could be asked for"
+                f"the {self.split} split has under {_FEWEST_ITEMS} takes that "
+                "this model could be asked for"
             )
         self.real, self.training = splits[self.split], splits["train"]
         self.evaluator = open_evaluator(dataset, folder, self.condition, protocol)
@@ -167,7 +169,8 @@ class _Evaluation:
     def text_multimodality(
         self, items: list[Item], motions: list[Array], rng: np.random.Generator
     ) -> float:
-        """Published: 100 prompts of 30 samples. Otherwise as many clips as the other metrics use."""
+        """Published: 100 prompts of 30 samples. Otherwise as many clips as the other metrics
+        use."""
         each = 30 if self.evaluator.published else 10
         prompts = min(
             len(items),
@@ -198,7 +201,8 @@ class _Evaluation:
         if self.split != "train" and len(self.training.groups) >= _FEWEST_ITEMS:
             trained_on = embed(self.training.draw(rng, len(items))[1])
             rows["model"]["fid_train"] = metrics.fid(embedded, trained_on)
-            # Other real takes, as many as were generated: the least that a model could honestly score.
+            # Other real takes, as many as were generated: the least that a model could honestly
+            # score.
             rows["real"]["fid_train"] = metrics.fid(trained_on, reference)
         if self.condition == "text" and number < _MULTIMODALITY_REPETITIONS:
             rows["model"]["multimodality"] = self.text_multimodality(items, motions, rng)

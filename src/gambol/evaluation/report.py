@@ -18,11 +18,8 @@ def _table(title: str, columns: dict[str, dict[str, Any]], show: Callable[[Any],
 
 def print_report(results: dict[str, Any]) -> None:
     console = Console(markup=False, highlight=False)
-    console.print(
-        "{model}: {samples} clips of the {split} split, {repetitions} repetitions, 95% intervals".format(
-            **results
-        )
-    )
+    heading = "{model}: {samples} clips of the {split} split, {repetitions} repetitions"
+    console.print(heading.format(**results) + ", 95% intervals")
     caveat = "" if results["published_evaluator"] else "; not comparable with published figures"
     console.print(f"Evaluator: {results['evaluator']}{caveat}")
     console.print(_table("metric", results["metrics"], "{0[mean]:.3f} ± {0[interval]:.3f}".format))

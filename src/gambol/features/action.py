@@ -13,7 +13,9 @@ from gambol.motion.retarget import grounded
 from gambol.motion.rotations import from_6d, inverse, to_6d
 
 _JOINTS = tuple(range(len(SMPL_PARENTS)))
-_UPSIDE_DOWN = np.diag(np.float32([1, -1, -1]))  # both datasets are in camera axes, with Y down
+_UPSIDE_DOWN = np.diag(
+    np.array([1, -1, -1], np.float32)
+)  # both datasets are in camera axes, with Y down
 
 
 class ActionLayout(Layout):

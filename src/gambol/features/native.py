@@ -10,7 +10,7 @@ from gambol.features.layout import Layout
 from gambol.motion.body import BODY, JOINT, opposite, pair
 from gambol.motion.clip import Clip
 from gambol.motion.heading import headings, turn_xz
-from gambol.motion.rotations import about_axis, from_6d, rotate, to_6d
+from gambol.motion.rotations import FLAT, about_axis, from_6d, rotate, to_6d
 from gambol.motion.signals import accumulate, ease, interpolate
 
 _FEET = (JOINT["LeftFoot"], JOINT["LeftToeBase"], JOINT["RightFoot"], JOINT["RightToeBase"])
@@ -53,7 +53,7 @@ class NativeLayout(Layout):
             *self.root_steps(heading, root[:, ::2]),
             root[:, 1],
             to_6d(unturn @ clip.world_rotations[:, _ROTATED]),
-            rotate(unturn, clip.positions[:, _PLACED] - root[:, None] * np.float32([1, 0, 1])),
+            rotate(unturn, clip.positions[:, _PLACED] - root[:, None] * FLAT),
             clip.contacts,
         ]
         return np.concatenate(
@@ -102,7 +102,7 @@ class NativeLayout(Layout):
 
     @cached_property
     def _mirror_map(self) -> tuple[Array, Array]:
-        sources, signs = [], []
+        sources, signs = list[int](), list[int]()
         for name, (size, joints) in self.blocks.items():
             for joint in joints:
                 start = self.slices[name].start + size * joints.index(

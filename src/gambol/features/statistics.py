@@ -22,7 +22,8 @@ def find_statistics(
             )
             if mean.shape != (width,) or deviation.shape != (width,) or not (deviation > 0).all():
                 raise GambolError(
-                    f"{paths[0]} and {names[1]} must each hold {width} values, and deviations be positive"
+                    f"{paths[0]} and {names[1]} must each hold {width} values, "
+                    "and deviations be positive"
                 )
             return mean, deviation
     raise GambolError(f"{names[0]} and {names[1]} are missing; they come with {origin}")

@@ -18,9 +18,7 @@ _STATEMENT = re.compile(
     r"|offset(?P<offset>(?:\s+[^\s{}]+){3})|channels\s+\d+(?P<channels>(?:\s+[xyz][a-z]+)*)",
     re.I,
 )
-_MOTION = re.compile(
-    r"\bmotion\s+frames\s*:\s*(\d{1,20})\s+frame\s+time\s*:\s*([\d.e+-]+)", re.I
-)
+_MOTION = re.compile(r"\bmotion\s+frames\s*:\s*(\d{1,20})\s+frame\s+time\s*:\s*([\d.e+-]+)", re.I)
 
 
 @dataclass

@@ -19,9 +19,15 @@ _TRUNK, _LEFT, _RIGHT, _VISOR = (
 )
 # A limb bone's radius at its start and end, in metres on our body.
 _LIMB_RADII = {
-    "Shoulder": (0.045, 0.052), "Arm": (0.048, 0.038), "ForeArm": (0.038, 0.027), "Hand": (0.03, 0.022),
-    "UpLeg": (0.078, 0.055), "Leg": (0.055, 0.036), "Foot": (0.042, 0.025), "ToeBase": (0.025, 0.022),
-}  # fmt: skip
+    "Shoulder": (0.045, 0.052),
+    "Arm": (0.048, 0.038),
+    "ForeArm": (0.038, 0.027),
+    "Hand": (0.03, 0.022),
+    "UpLeg": (0.078, 0.055),
+    "Leg": (0.055, 0.036),
+    "Foot": (0.042, 0.025),
+    "ToeBase": (0.025, 0.022),
+}
 
 
 class Capsule(NamedTuple):

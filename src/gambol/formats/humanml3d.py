@@ -7,6 +7,7 @@ import numpy as np
 from gambol.arrays import Array, Tensor, namespace
 from gambol.formats.joint_arrays import KIT_METRES_PER_UNIT, KIT_NAMES, SMPL_NAMES, SMPL_PARENTS
 from gambol.motion.rotations import (
+    FLAT,
     IDENTITY,
     X,
     Y,
@@ -21,8 +22,6 @@ from gambol.motion.rotations import (
     unit,
 )
 from gambol.motion.signals import accumulate, smooth
-
-_FLOOR = np.array([1, 0, 1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,13 +61,15 @@ HUMANML3D = Benchmark(
     "humanml3d", 20.0, 1.0, SMPL_NAMES,
     SMPL_PARENTS[:22],
     "yXxYyyYyyYZZYXxZyyyyyy", (1, 2, 3, 13, 14), (2, 1, 17, 16), (5, 8), (7, 10, 8, 11), 0.002,
-    (0.10307, 0.10988, 0.13157, 0.39362, 0.39019, 0.14319, 0.43243, 0.42564, 0.05736, 0.14338, 0.14942,
-     0.21936, 0.13749, 0.14338, 0.10304, 0.13161, 0.12298, 0.25684, 0.26309, 0.26601, 0.26988),
+    (0.10307, 0.10988, 0.13157, 0.39362, 0.39019, 0.14319, 0.43243, 0.42564, 0.05736,
+     0.14338, 0.14942, 0.21936, 0.13749, 0.14338, 0.10304, 0.13161, 0.12298, 0.25684,
+     0.26309, 0.26601, 0.26988),
 )  # fmt: skip
 KIT = Benchmark(
     "kit", 12.5, KIT_METRES_PER_UNIT, KIT_NAMES,
     (-1, 0, 1, 2, 3, 3, 5, 6, 3, 8, 9, 0, 11, 12, 13, 14, 0, 16, 17, 18, 19),
-    "yYYYYXyyxyyXyyZZxyyZZ", (1, 5, 8, 11, 16), (11, 16, 5, 8), (17, 18), (19, 20, 14, 15), 0.05, None,
+    "yYYYYXyyxyyXyyZZxyyZZ", (1, 5, 8, 11, 16), (11, 16, 5, 8), (17, 18),
+    (19, 20, 14, 15), 0.05, None,
 )  # fmt: skip
 BENCHMARKS = (HUMANML3D, KIT)
 _AXES = {"X": X, "Y": Y, "Z": Z, "x": -X, "y": -Y}
@@ -86,7 +87,7 @@ def canonical(positions: Array, benchmark: Benchmark) -> Array:
         p[:, 0] *= lengths[legs].sum() / length(bones[0, legs]).sum()
         for joint, parent in enumerate(parents[1:], 1):
             p[:, joint] = p[:, parent] + unit(bones[:, joint]) * lengths[joint]
-    p -= p[0, 0] * _FLOOR + p[..., 1].min() * Y
+    p -= p[0, 0] * FLAT + p[..., 1].min() * Y
     right_hip, left_hip, right_shoulder, left_shoulder = p[0, list(benchmark.across)]
     aligned: Array = rotate(
         between(cross(Y, right_hip - left_hip + right_shoulder - left_shoulder), Z), p
@@ -112,14 +113,15 @@ def encode(positions: Array, benchmark: Benchmark) -> Array:
     above = [
         0 if joint in benchmark.chain_starts else parent for joint, parent in enumerate(parents)
     ]
-    # The published quaternions all have w >= 0, so the turn changes sign as the heading passes 180°.
+    # The published quaternions all have w >= 0, so the turn changes sign as the heading passes
+    # 180°.
     _, y, _, w = to_quaternions(unturn).T
     steps = np.diff(p, axis=0)
     blocks = [
         np.arcsin(np.clip(y[1:] * w[:-1] - w[1:] * y[:-1], -1, 1)),
         rotate(unturn[1:], steps[:, 0])[:, ::2],
         p[:-1, 0, 1],
-        rotate(unturn[:, None], p - p[:, :1] * _FLOOR)[:-1, 1:],
+        rotate(unturn[:, None], p - p[:, :1] * FLAT)[:-1, 1:],
         to_6d(inverse(aims[:, above]) @ aims)[:-1, 1:],
         rotate(unturn[:-1, None], steps),
         np.square(steps[:, benchmark.contact_joints]).sum(axis=-1) < benchmark.contact_threshold,

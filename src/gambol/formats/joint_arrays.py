@@ -21,7 +21,8 @@ def _paired(*parts: str) -> tuple[str, ...]:
 
 # HumanML3D's joints are the first 22 of SMPL's 24.
 SMPL_NAMES = _paired(
-    "Hips", "UpLeg", "Spine", "Leg", "Spine1", "Foot", "Spine2", "ToeBase", "Neck", "Shoulder", "Head", "Arm", "ForeArm", "Hand"
+    "Hips", "UpLeg", "Spine", "Leg", "Spine1", "Foot", "Spine2", "ToeBase", "Neck",
+    "Shoulder", "Head", "Arm", "ForeArm", "Hand"
 )  # fmt: skip
 SMPL_PARENTS = (-1, 0, 0, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 9, 9, 12, 13, 14, 16, 17, 18, 19, 20, 21)
 TO_OUR_ORDER = [SMPL_NAMES.index(name) for name in BODY.names]

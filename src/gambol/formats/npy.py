@@ -32,7 +32,8 @@ def _clip(array: Any, fps: float | None) -> Clip:
             array = humanml3d.decode(array, benchmark)
     if array.ndim != 3 or array.shape[1] not in _JOINT_COUNTS or array.shape[2] != 3:
         raise GambolError(
-            f"the shape {array.shape} is neither (T, 263 or 251) features nor (T, 21, 22 or 24, 3) positions"
+            f"the shape {array.shape} is neither (T, 263 or 251) features nor "
+            "(T, 21, 22 or 24, 3) positions"
         )
     fps = fps or (humanml3d.KIT if array.shape[1] == len(KIT_NAMES) else humanml3d.HUMANML3D).fps
     check_size(len(array), array.shape[1], fps)

@@ -15,7 +15,9 @@ from gambol.motion.humanoid import OURS, Humanoid
 from gambol.motion.retarget import transfer
 from gambol.motion.rotations import IDENTITY, from_rotation_vectors, to_rotation_vectors
 
-_PELVIS_M = np.float32([0, -0.22, 0.03])  # about where the neutral body has it when `trans` is 0
+_PELVIS_M = np.array(
+    [0, -0.22, 0.03], np.float32
+)  # about where the neutral body has it when `trans` is 0
 _MAX_MEMBER_BYTES = 2**30
 _RATE_KEYS = ("mocap_framerate", "mocap_frame_rate", "frame_rate", "fps")
 

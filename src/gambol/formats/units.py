@@ -14,7 +14,7 @@ METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001, "dm": 0.1, "in": 0.0254, "
 # Leg lengths, in metres, for which a unit is believed. The rarer units must give an adult.
 _LEG_RANGE_M = {"m": (0.2, 2.5), "cm": (0.45, 2.5), "mm": (0.45, 2.5)}
 _ADULT_LEG_M = (0.65, 1.05)
-Z_UP_TO_Y_UP = np.round(about_axis(0, np.float32(-np.pi / 2)))
+Z_UP_TO_Y_UP = np.round(about_axis(0, -np.pi / 2))
 
 
 def _guess_unit(rig: Humanoid) -> str:

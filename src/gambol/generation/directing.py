@@ -8,11 +8,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from gambol.arrays import Array
 from gambol.errors import GambolError
+from gambol.features import Layout
 from gambol.generation import looping
 from gambol.generation.hints import decode_onto, encode_from, give_path
 from gambol.generation.sampler import Known, Sampler
@@ -22,7 +24,7 @@ from gambol.motion.clip import Clip, check_size
 from gambol.motion.constraints import Constraints, frames_at
 from gambol.motion.feet import plant_feet
 from gambol.motion.humanoid import OURS, Humanoid
-from gambol.motion.routes import Route, check_speed, plan_route, seconds_for
+from gambol.motion.routes import Route, check_speed, gait_of, plan_route, seconds_for
 from gambol.text import Encoded
 
 MIN_SECONDS, MAX_SECONDS = 0.2, 1800
@@ -61,7 +63,8 @@ def _frame_count(direction: Direction) -> int:
     count = max(round(total * direction.fps), 2)
     if direction.constraints.last_time * direction.fps > count + 0.01:
         raise GambolError(
-            f"a constraint at {direction.constraints.last_time:.2f} s is after the clip's end at {total:g} s"
+            f"a constraint at {direction.constraints.last_time:.2f} s is after "
+            f"the clip's end at {total:g} s"
         )
     return count
 
@@ -81,93 +84,81 @@ def _segments(direction: Direction, frames: int) -> list[Segment]:
     ]
 
 
-def _hints(
-    sampler: Sampler, draft: Clip, bent: Clip, rig: Humanoid, constraints: Constraints, frames: int
-) -> Known:
-    layout = sampler.layout
-    values = encode_from(layout, bent[np.minimum(np.arange(frames), len(bent) - 1)], rig)
-    mask = np.zeros(values.shape, bool)
-    detour = abs(
-        bent.positions[:, rig.hips, ::2] - draft.positions[: len(bent), rig.hips, ::2]
-    ).max()
-    if constraints.path or detour > _NOTICEABLE_DETOUR_M * rig.scale:
-        give_path(layout, values, mask, slice(None))
-    for pose in constraints.poses:
-        mask[frames_at(pose.time, layout.fps, frames)] |= layout.channels(
-            "height", "rotations", "positions"
-        )
-    for pin in constraints.pins:
-        channels = layout.channels("positions", "height", joints=[pin.joint])
-        mask[frames_at(pin.times, layout.fps, frames)] |= channels
-    return Known(values, mask)
-
-
-def _constrained(
-    sampler: Sampler, direction: Direction, features: Array, count: int
-) -> tuple[Array, Route | None]:
-    layout, constraints = sampler.layout, direction.constraints
-    frames = _model_frames(sampler, direction, count)
-    draft, rig = decode_onto(layout, features, layout.fps, direction.rig)
-    route, bent = None, draft
-    if constraints.path:
-        route = plan_route(constraints.path, draft, rig, (count - 1) / direction.fps)
-        # The draft was made before the path set the length; only its poses are used from here on.
-        draft = draft[np.linspace(0, len(draft) - 1, frames).astype(np.intp)]
-        bent = route.impose(draft, rig)
-    bent = posing.meet_poses(posing.approach(bent, rig, constraints), rig, constraints.poses)
-    known = _hints(
-        sampler, draft, posing.meet_pins(bent, rig, constraints.pins), rig, constraints, frames
-    )
-    return fill(sampler, _segments(direction, frames), known), route
-
-
-def _model_frames(sampler: Sampler, direction: Direction, count: int) -> int:
-    rate = sampler.layout.fps / direction.fps
+def _model_frames(sampler: Sampler, direction: Direction, tempo: float = 1) -> int:
+    count, rate = _frame_count(direction), tempo * sampler.layout.fps / direction.fps
     if direction.loop:
         return round((count - 1) * rate) + looping.OVERLAP_FRAMES
     return max(math.ceil(count * rate - 1e-6), 2)
 
 
+def _hints(
+    layout: Layout, draft: Clip, bent: Clip, rig: Humanoid, constraints: Constraints
+) -> Known:
+    values = encode_from(layout, replace(bent, fps=layout.fps), rig)
+    mask = np.zeros(values.shape, bool)
+    detour = abs(bent.positions[:, rig.hips, ::2] - draft.positions[:, rig.hips, ::2]).max()
+    if constraints.path or detour > _NOTICEABLE_DETOUR_M * rig.scale:
+        give_path(layout, values, mask, slice(None))
+    posed = layout.channels("height", "rotations", "positions")
+    for pose in constraints.poses:
+        mask[frames_at(pose.time, bent.fps, len(bent))] |= posed
+    for pin in constraints.pins:
+        placed = layout.channels("positions", "height", joints=[pin.joint])
+        mask[frames_at(pin.times, bent.fps, len(bent))] |= placed
+    return Known(values, mask)
+
+
+class _Plan(NamedTuple):
+    features: Array
+    direction: Direction
+    route: Route | None = None
+    tempo: float = 1  # how much faster than the model's rate the features are played
+
+
+def _constrained(sampler: Sampler, direction: Direction) -> _Plan:
+    layout, constraints, path = sampler.layout, direction.constraints, direction.constraints.path
+    features = fill(sampler, _segments(direction, _model_frames(sampler, direction)))
+    draft, rig = decode_onto(layout, features, layout.fps, direction.rig)
+    route, tempo = None, 1.0
+    if path:
+        gait = gait_of(plant_feet(draft, rig), rig)
+        if path.times is None and not direction.seconds_are_fixed:
+            stretch = max(seconds_for(path, gait, rig), constraints.last_time) / sum(
+                direction.seconds
+            )
+            direction = replace(direction, seconds=[stretch * part for part in direction.seconds])
+        check_speed(path, sum(direction.seconds), rig)
+        route = plan_route(path, gait, rig, (_frame_count(direction) - 1) / direction.fps)
+        tempo = route.tempo
+        # From here on the draft only lends its poses.
+        frames = np.linspace(0, len(draft) - 1, _model_frames(sampler, direction, tempo))
+        draft = replace(draft[frames.astype(np.intp)], fps=layout.fps * tempo)
+    bent = posing.approach(route.impose(draft, rig) if route else draft, rig, constraints)
+    bent = posing.meet_pins(posing.meet_poses(bent, rig, constraints.poses), rig, constraints.pins)
+    known = _hints(layout, draft, bent, rig, constraints)
+    return _Plan(fill(sampler, _segments(direction, len(bent)), known), direction, route, tempo)
+
+
+def _free(sampler: Sampler, direction: Direction) -> _Plan:
+    frames = _model_frames(sampler, direction)
+    if not direction.loop:
+        return _Plan(fill(sampler, _segments(direction, frames)), direction)
+    period = frames - looping.OVERLAP_FRAMES
+    draft = fill(sampler, _segments(direction, looping.draft_frames(period)))
+    return _Plan(looping.best_cycle(sampler, draft, period), direction)
+
+
 def direct(sampler: Sampler, direction: Direction) -> tuple[Clip, Humanoid]:
     """The finished clip and its rig. A loop's last frame repeats its first."""
-    layout, constraints, count = sampler.layout, direction.constraints, _frame_count(direction)
-    path, frames = constraints.path, _model_frames(sampler, direction, count)
-    if path and direction.seconds_are_fixed:
-        check_speed(path, sum(direction.seconds), direction.rig or OURS)
-    if direction.loop and not constraints:
-        period = frames - looping.OVERLAP_FRAMES
-        features = looping.best_cycle(
-            sampler, fill(sampler, _segments(direction, looping.draft_frames(period))), period
-        )
-    else:
-        features = fill(sampler, _segments(direction, frames))
-    if path and not direction.seconds_are_fixed:
-        if path.times is None:
-            needed = max(
-                seconds_for(path, *decode_onto(layout, features, layout.fps, direction.rig)),
-                constraints.last_time,
-            )
-            direction = replace(
-                direction, seconds=[s * needed / sum(direction.seconds) for s in direction.seconds]
-            )
-            count = _frame_count(direction)
-        check_speed(path, sum(direction.seconds), direction.rig or OURS)
-    features, route = (
-        _constrained(sampler, direction, features, count) if constraints else (features, None)
+    features, direction, route, tempo = (_constrained if direction.constraints else _free)(
+        sampler, direction
     )
-
-    fps = direction.fps
+    count, fps = _frame_count(direction), direction.fps / tempo
     if direction.loop:  # the cycle is played over exactly the time asked for
         features = looping.mend_seam(sampler, features, direction.seeds[0])
-        fps = layout.fps * (count - 1) / (len(features) - looping.OVERLAP_FRAMES)
-    clip, rig = decode_onto(layout, features, fps, direction.rig)
-    length = count + 1 if direction.loop else count
-    clip = replace(
-        clip[:length]
-        if len(clip) >= length
-        else clip[np.minimum(np.arange(length), len(clip) - 1)],
-        fps=direction.fps,
-    )
+        fps = sampler.layout.fps * (count - 1) / (len(features) - looping.OVERLAP_FRAMES)
+    clip, rig = decode_onto(sampler.layout, features, fps, direction.rig)
+    clip = replace(clip.held_to(count + direction.loop), fps=direction.fps)
     return _finish(clip, rig, direction, route, count), rig
 
 

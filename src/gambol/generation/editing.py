@@ -33,7 +33,8 @@ class Edit:
 
 
 def _onto_kept(clip: Clip, rig: Humanoid, original: Clip, kept: Array) -> tuple[Clip, float]:
-    """Turn and move the clip so that its kept frames lie on the original's; and the drift undone."""
+    """Turn and move the clip so that its kept frames lie on the original's; and the drift
+    undone."""
     anchors = kept if kept.any() else np.arange(len(kept)) == 0
     clip = meet_headings(clip, rig, rig.headings(original)[anchors], anchors)
     places = original.positions[anchors, rig.hips, ::2]
@@ -49,9 +50,10 @@ def _new_features(sampler: Sampler, excerpt: Clip, rig: Humanoid, kept: Array, e
     at_kept = np.interp(frames, np.arange(len(kept)), kept) == 1
     rows = at_kept & np.append(at_kept[1:], True)
     values = encode_from(layout, original, rig)
-    mask = rows[:, None] | (
-        ~layout.channels(joints=edit.part) if edit.part else np.zeros(layout.width, bool)
-    )
+    mask = np.repeat(rows[:, None], layout.width, axis=1)
+    # Told the rest of the body, a mask-trained model follows that and all but ignores a prompt.
+    if edit.part and not (sampler.method.takes_masks and edit.condition):
+        mask |= ~layout.channels(joints=edit.part)
     segments = [Segment(edit.condition, len(values), edit.seed)]
     features = fill(sampler, segments, Known(values, mask))
     if not (kept[0] and kept[-1]) or (edit.part and "Hips" not in edit.part):
@@ -88,7 +90,7 @@ def _regenerate(sampler: Sampler, excerpt: Clip, rig: Humanoid, kept: Array, edi
 
 
 def apply_edit(sampler: Sampler, clip: Clip, rig: Humanoid, edit: Edit) -> Clip:
-    whole = clip[np.minimum(np.arange(max(edit.stop, len(clip))), len(clip) - 1)]  # a copy
+    whole = clip.held_to(max(edit.stop, len(clip)))
     context = max(round(_CONTEXT_S * clip.fps), 3)
     first, last = max(edit.start - context, 0), min(edit.stop + context, len(whole))
     frames = np.arange(first, last)
@@ -105,7 +107,7 @@ def apply_edit(sampler: Sampler, clip: Clip, rig: Humanoid, edit: Edit) -> Clip:
         excerpt = replace(excerpt, contacts=detect_contacts(excerpt, rig))
 
     new = _regenerate(sampler, excerpt, rig, kept, edit).shifted(floor * Y)[~kept]
-    span = slice(edit.start, edit.stop)
+    whole, span = whole[np.arange(len(whole))], slice(edit.start, edit.stop)  # a copy
     whole.world_rotations[span], whole.translations[span] = new.world_rotations, new.translations
     if whole.contacts is not None:
         whole.contacts[span] = new.contacts

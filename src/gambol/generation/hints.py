@@ -23,7 +23,7 @@ def decode_onto(
     clip = layout.decode(features, fps)
     own = OURS if clip.skeleton is BODY else Humanoid(clip.skeleton)
     if base is not None:
-        clip = clip[np.minimum(np.arange(len(base)), len(clip) - 1)]
+        clip = clip.held_to(len(base))
     return transfer(clip, own, rig or own, base), rig or own
 
 

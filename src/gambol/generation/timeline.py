@@ -42,7 +42,9 @@ def fill(sampler: Sampler, segments: Sequence[Segment], known: Known | None = No
             mask = np.zeros(values.shape, bool) if known is None else known.mask[window].copy()
             mask[: first - window.start] = True
             sampled = sampler.sample(condition, len(values), rng, Known(values, mask))
-            sampled += spread(values - sampled, mask.all(axis=1), layout.fps, _SEAM_FADE_S)
+            sampled += spread(
+                values - sampled, np.asarray(mask.all(axis=1)), layout.fps, _SEAM_FADE_S
+            )
             features[first:stop] = (sampled + (features[window.start] - values[0]))[
                 first - window.start :
             ]

@@ -26,8 +26,8 @@ def _build() -> Skeleton:
     parents, offsets, tips = [], [], {}
     for parts, (attached_to, left_offsets) in _CHAINS.items():
         for side in SIDES if attached_to else ("",):
-            chain = np.array(left_offsets, np.float32) * np.float32(
-                [-1 if side == "Right" else 1, 1, 1]
+            chain = np.array(left_offsets, np.float32) * np.array(
+                [-1 if side == "Right" else 1, 1, 1], np.float32
             )
             parents.append(names.index(attached_to) if attached_to else -1)
             parents += range(len(names), len(names) + len(parts) - 1)

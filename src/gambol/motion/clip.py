@@ -22,7 +22,8 @@ def check_size(frames: float, joints: int, fps: float) -> None:
         raise GambolError(f"the frame rate must be from 1 to {MAX_FPS} fps, not {fps:g}")
     if frames * joints > MAX_POSES:
         raise GambolError(
-            f"{frames:,.0f} frames of {joints} joints is over the limit of {MAX_POSES:,} joint poses"
+            f"{frames:,.0f} frames of {joints} joints is over the limit of "
+            f"{MAX_POSES:,} joint poses"
         )
 
 
@@ -74,6 +75,21 @@ class Clip:
         """(T, J, 3) world position of each joint."""
         positions: Array = self.skeleton.place_joints(self.world_rotations, self.translations)
         return positions
+
+    @property
+    def planted(self) -> Array:
+        """(T, 2) whether the left and the right foot touch the floor."""
+        assert self.contacts is not None
+        planted: Array = self.contacts[..., 0] | self.contacts[..., 1]
+        return planted
+
+    def held_to(self, frames: int) -> "Clip":
+        """Cut to that many frames, or with the last pose held until then."""
+        return (
+            self[:frames]
+            if frames <= len(self)
+            else self[np.minimum(np.arange(frames), len(self) - 1)]
+        )
 
     def with_rotations(self, local_rotations: Array) -> "Clip":
         return replace(self, world_rotations=self.skeleton.to_world(local_rotations))

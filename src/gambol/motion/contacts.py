@@ -3,6 +3,7 @@
 import numpy as np
 
 from gambol.arrays import Array
+from gambol.motion.body import BODY
 from gambol.motion.clip import Clip
 from gambol.motion.humanoid import Humanoid
 from gambol.motion.rotations import length, rotate
@@ -14,12 +15,7 @@ _FLOOR_BAND_M = 0.04
 _CONTACT_HEIGHT_M = 0.05
 _CONTACT_SPEED_M_S = 0.2
 _CONTACT_SHARE_OF_TRAVEL = 0.2  # a runner's foot is down too briefly to be seen at rest
-_FLESH = (
-    "Hips",
-    "Spine2",
-    "Head",
-    *(s + p for s in ("Left", "Right") for p in ("ForeArm", "Hand", "Leg")),
-)
+_FLESH = [name for name in BODY.names if not name.endswith(("Foot", "ToeBase"))]
 
 
 def sole_points(clip: Clip, rig: Humanoid) -> Array:

@@ -9,7 +9,7 @@ from gambol.motion.blending import meet_headings, meet_heights, meet_places, mee
 from gambol.motion.clip import Clip
 from gambol.motion.heading import turn_xz
 from gambol.motion.humanoid import Humanoid
-from gambol.motion.rotations import about_axis
+from gambol.motion.rotations import FLAT, about_axis
 from gambol.motion.signals import per_frame, smooth
 from gambol.motion.skeleton import Skeleton
 
@@ -28,8 +28,8 @@ def close(clip: Clip, rig: Humanoid, period: int, turn: float = 0) -> Clip:
     known = np.arange(len(clip)) >= period
     start, hips = clip[: len(clip) - period], clip.positions[:, rig.hips]
     rotations = start.rotations.copy()
-    rotations[:, rig.hips] = about_axis(1, np.float32(turn)) @ rotations[:, rig.hips]
-    places = hips[period, ::2] + turn_xz(hips[: len(start), ::2] - hips[0, ::2], np.float32(turn))
+    rotations[:, rig.hips] = about_axis(1, turn) @ rotations[:, rig.hips]
+    places = hips[period, ::2] + turn_xz(hips[: len(start), ::2] - hips[0, ::2], turn)
     closed = meet_heights(meet_rotations(clip, rotations, known), rig, hips[: len(start), 1], known)
     closed = meet_places(closed, rig, places, known)
     if clip.contacts is None:
@@ -52,7 +52,7 @@ def _trend(values: Array, fps: float, loops: bool) -> Array:
 
 def travel(clip: Clip, rig: Humanoid, loops: bool) -> Array:
     """(T, 3) the hips' steady path on the floor."""
-    return _trend(clip.positions[:, rig.hips] * np.float32([1, 0, 1]), clip.fps, loops)
+    return _trend(clip.positions[:, rig.hips] * FLAT, clip.fps, loops)
 
 
 def mean_speed(clip: Clip, rig: Humanoid, loops: bool) -> float:

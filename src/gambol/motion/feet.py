@@ -9,13 +9,12 @@ from gambol.motion.clip import Clip
 from gambol.motion.contacts import body_clearance, sole_points
 from gambol.motion.humanoid import Humanoid
 from gambol.motion.ik import limb_joints, reach
-from gambol.motion.rotations import from_rotation_vectors, length, rotate
+from gambol.motion.rotations import FLAT, from_rotation_vectors, length, rotate
 from gambol.motion.signals import bridge, ease, neighbours, smooth
 
-_FLAT = np.float32([1, 0, 1])
 # Distances are for our body, and scale with the rig.
 _HEEL_GIVE_M = 0.015  # a nearly flat foot stands on its toe, and its heel may press in this far
-_MAX_HOLD_M = 0.15  # beyond this a held leg would look wrenched, so the foot gives way
+_MAX_HOLD_M = 0.2  # beyond this a held leg would look wrenched, so the foot lets go
 _SWING_HEIGHT_M = 0.053  # a toe moving at _SWING_SPEED_M_S clears the floor by this much
 _SWING_SPEED_M_S = 0.5
 _MAX_STRETCH = 0.995  # of the leg's length; nearer to straight, the knee would pop
@@ -35,14 +34,14 @@ def plant_feet(
     assert clip.contacts is not None
     if len(clip) < 2:
         return clip
-    planted = clip.contacts[..., 0] | clip.contacts[..., 1]  # (T, 2)
+    planted = clip.planted
     points = sole_points(clip, rig)
     heel_y, toe_y = points[:, :, 0, 1] + _HEEL_GIVE_M * rig.scale, points[:, :, 1, 1]
     clearance = np.minimum(heel_y, toe_y)
     stance = np.zeros_like(planted)  # planted since the frame before
     stance[1:] = planted[1:] & planted[:-1]
     steps = np.zeros_like(points)
-    steps[1:] = (points[1:] - points[:-1]) * _FLAT
+    steps[1:] = (points[1:] - points[:-1]) * FLAT
     on_toe = toe_y < heel_y + _HEEL_GIVE_M * rig.scale
     slip = np.where(on_toe[..., None], steps[:, :, 1], steps[:, :, 0])
     freedom = np.ones(len(clip), np.float32) if kept is None else _freedom(kept, clip.fps)
@@ -57,14 +56,22 @@ def plant_feet(
         root_shift -= np.cumsum(root_slip, axis=0)
         slip = slip - root_slip[:, None]
     sinking = _over_feet(-clearance[..., None], planted)[:, 0]
-    lift = np.maximum(smooth(sinking, 2 * sigma_frames), -body_clearance(clip, rig))
-    root_shift[:, 1] = smooth(lift, sigma_frames) * freedom
+    root_shift[:, 1] = (
+        _envelope(smooth(sinking, 2 * sigma_frames), -body_clearance(clip, rig), sigma_frames)
+        * freedom
+    )
     clearance = clearance + root_shift[:, 1:2]
 
-    foot_shift = _holds(slip, clearance, planted, stance, kept, rig.scale)
+    foot_shift, planted = _holds(slip, clearance, planted, stance, kept, rig.scale)
     toes = points[:, :, 1] + root_shift[:, None] + foot_shift
     lowest = clearance + foot_shift[..., 1]
-    foot_shift[..., 1] += np.maximum(_swing_lift(toes, rig, clip.fps) * ~planted, -lowest).clip(0)
+    # A toe leaves and meets the floor vertically, unless its contact is too brief for that.
+    lasting = np.zeros_like(planted)
+    lasting[:-1] = stance[:-1] & stance[1:]
+    brief = planted & ~(lasting | np.roll(lasting, 1, axis=0) | np.roll(lasting, -1, axis=0))
+    foot_shift[..., 1] += np.maximum(
+        np.maximum(_swing_lift(toes, rig, clip.fps) * ~brief, -lowest), 0
+    )
     foot_shift *= freedom[:, None, None]
 
     legs = limb_joints(rig, "leg", clip.positions) + root_shift[:, None]
@@ -78,7 +85,9 @@ def plant_feet(
     _roll_toes(rig, world, toe_heights, freedom)
     if kept is not None:
         world[kept] = clip.world_rotations[kept]
-    return replace(clip, world_rotations=world).shifted(root_shift, rig.hips)
+    return replace(
+        clip, world_rotations=world, contacts=clip.contacts & planted[..., None]
+    ).shifted(root_shift, rig.hips)
 
 
 def _freedom(kept: Array, fps: float) -> Array:
@@ -99,10 +108,11 @@ def _over_feet(values: Array, weights: Array) -> Array:
 
 def _holds(
     slip: Array, clearance: Array, planted: Array, stance: Array, kept: Array | None, scale: float
-) -> Array:
-    """(T, 2, 3) shifts that undo each contact's slip and gap, eased through the swings."""
+) -> tuple[Array, Array]:
+    """(T, 2, 3) shifts that undo each contact's slip and gap, eased through the swings; and
+    the (T, 2) contacts that could be held."""
     drift = np.cumsum(slip * stance[..., None], axis=0)
-    shifts = np.empty_like(drift)
+    shifts, held = np.empty_like(drift), planted.copy()
     for side in range(2):
         # A contact is held at its mean place, or where a kept frame has it.
         weights = planted[:, side] * (1.0 if kept is None else 1 + 1e6 * kept)
@@ -110,16 +120,16 @@ def _holds(
         totals = np.add.reduceat(drift[:, side] * weights[:, None], starts)
         anchors = totals / np.maximum(np.add.reduceat(weights, starts), 1)[:, None]
         shift = anchors[np.cumsum(~stance[:, side]) - 1].astype(np.float32) - drift[:, side]
-        shift *= np.minimum(1, _MAX_HOLD_M * scale / length(shift))
+        held[:, side] &= length(shift)[:, 0] < _MAX_HOLD_M * scale
         shift[:, 1] = -clearance[:, side]
-        shifts[:, side] = bridge(shift, planted[:, side])
-    return shifts
+        shifts[:, side] = bridge(shift, held[:, side])
+    return shifts, held
 
 
 def _swing_lift(toes: Array, rig: Humanoid, fps: float) -> Array:
     """(T, 2) how much higher each toe must be so as not to scuff the floor at its speed."""
     steps = np.zeros((len(toes) + 1, 2), np.float32)
-    steps[1:-1] = length((toes[1:] - toes[:-1]) * _FLAT)[..., 0]
+    steps[1:-1] = length((toes[1:] - toes[:-1]) * FLAT)[..., 0]
     pace = np.minimum(np.maximum(steps[1:], steps[:-1]) * (fps / _SWING_SPEED_M_S), 1)
     headroom = max(_SWING_HEIGHT_M * max(rig.scale, 1) - rig.toe_height, 0)
     lift: Array = pace * headroom - toes[..., 1]
@@ -132,11 +142,22 @@ def _hip_dip(
     """(T,) how far the hips must drop for the planted feet to be in reach."""
     limit = np.maximum(length(legs[2] - legs[0]), _MAX_STRETCH * rig.leg_length)
     excess = (length(goals - legs[0]) - limit)[..., 0] * planted
-    needed = np.maximum(np.maximum(excess[:, 0], excess[:, 1]), 0)
+    return _envelope(
+        np.zeros(len(excess), np.float32), np.maximum(excess[:, 0], excess[:, 1]), sigma_frames
+    )
+
+
+def _envelope(curve: Array, least: Array, sigma_frames: float) -> Array:
+    """The curve, raised smoothly to about `least` wherever it is under that."""
+    lacking = np.maximum(least - curve, 0)
+    if not lacking.any():
+        return curve
     # Smoothing flattens peaks, so what is still lacking is added, twice over, and smoothed too.
-    dip = smooth(needed, sigma_frames)
-    raised: Array = dip + 2 * smooth(np.maximum(needed - dip, 0), sigma_frames / 2)
-    return raised
+    raised = smooth(lacking, sigma_frames)
+    enveloping: Array = (
+        curve + raised + 2 * smooth(np.maximum(lacking - raised, 0), sigma_frames / 2)
+    )
+    return enveloping
 
 
 def _roll_toes(rig: Humanoid, world_rotations: Array, toe_heights: Array, freedom: Array) -> None:

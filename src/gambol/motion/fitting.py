@@ -82,7 +82,9 @@ def fit_world_rotations(positions: Array, fps: float, rest_offsets: Array = BODY
 
 def _mean_offsets(world: Array, positions: Array) -> Array:
     parents = list(BODY.parents)
-    offsets: Array = rotate(inverse(world[:, parents]), positions - positions[:, parents]).mean(axis=0)
+    offsets: Array = rotate(inverse(world[:, parents]), positions - positions[:, parents]).mean(
+        axis=0
+    )
     toe = JOINT["LeftToeBase"]
     offsets[0] = Y * (BODY.rest_positions[toe, 1] - offsets[BODY.chain(0, toe), 1].sum())
     return offsets
@@ -100,6 +102,10 @@ def fit_clip(positions: Array, fps: float, rest_directions: Array = BODY.offsets
     for joint, parent in enumerate(BODY.parents[1:], 1):
         if BODY.names[parent].endswith(("Arm", "Leg")):
             bone = rotate(world[:, parent], skeleton.offsets[joint])
-            world[:, parent] = between(bone, positions[:, joint] - placed[:, parent]) @ world[:, parent]
+            world[:, parent] = (
+                between(bone, positions[:, joint] - placed[:, parent]) @ world[:, parent]
+            )
         placed[:, joint] = placed[:, parent] + rotate(world[:, parent], skeleton.offsets[joint])
-    return Clip.from_world(skeleton, fps, world, positions[:, 0] + (positions - placed).mean(axis=1))
+    return Clip.from_world(
+        skeleton, fps, world, positions[:, 0] + (positions - placed).mean(axis=1)
+    )

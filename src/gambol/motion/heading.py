@@ -4,7 +4,7 @@ import numpy as np
 
 from gambol.arrays import Array
 from gambol.motion.clip import Clip
-from gambol.motion.rotations import about_axis
+from gambol.motion.rotations import FLAT, about_axis
 from gambol.motion.signals import smooth
 
 _SMOOTHING_S = 0.15
@@ -22,7 +22,7 @@ def headings(hip_rotations: Array, fps: float) -> Array:
     return np.unwrap(np.arctan2(sine, cosine)).astype(np.float32)
 
 
-def turn_xz(xz: Array, angles: Array) -> Array:
+def turn_xz(xz: Array, angles: Array | float) -> Array:
     """Turn (..., 2) floor vectors about Y."""
     cos, sin, x, z = np.cos(angles), np.sin(angles), xz[..., 0], xz[..., 1]
     return np.stack([cos * x + sin * z, cos * z - sin * x], axis=-1)
@@ -30,7 +30,7 @@ def turn_xz(xz: Array, angles: Array) -> Array:
 
 def at_origin(clip: Clip) -> Clip:
     """A clip with our joints, moved and turned to start over the origin, facing +Z."""
-    start = clip.positions[0, 0] * np.float32([1, 0, 1])
+    start = clip.positions[0, 0] * FLAT
     return clip.shifted(-start).turned(
         about_axis(1, -headings(clip.world_rotations[:, 0], clip.fps)[0])
     )

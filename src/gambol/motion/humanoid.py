@@ -170,7 +170,7 @@ class Humanoid:
             if toe is None:
                 toe = rotate(alignment, _body_bone(side + "Foot") * self.scale)
             depth = toe @ alignment[:, 1] - self.toe_height
-            heel = np.float32([0, depth, -_HEEL_BEHIND_ANKLE_M * self.scale])
+            heel = np.array([0, depth, -_HEEL_BEHIND_ANKLE_M * self.scale], np.float32)
             points.append([rotate(alignment, heel), toe])
         return np.array(points, np.float32)
 

@@ -8,8 +8,8 @@ from gambol.motion.rotations import between, dot, length, rotate, unit
 
 # Each limb's joints, and where its middle joint points in our T-pose.
 LIMBS = {
-    "leg": (("UpLeg", "Leg", "Foot"), np.float32([0, 0, 1])),
-    "arm": (("Arm", "ForeArm", "Hand"), np.float32([0, 0, -1])),
+    "leg": (("UpLeg", "Leg", "Foot"), np.array([0, 0, 1], np.float32)),
+    "arm": (("Arm", "ForeArm", "Hand"), np.array([0, 0, -1], np.float32)),
 }
 _POLE_BIAS_M = 0.02  # decides the bend of a straight limb
 

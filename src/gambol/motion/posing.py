@@ -102,7 +102,8 @@ def approach(clip: Clip, rig: Humanoid, constraints: Constraints) -> Clip:
     if too_far.any():
         first, second = times[too_far.argmax() :][:2]
         raise GambolError(
-            f"the constraints contradict each other: no one can get from the place at {first:.2f} s to the one at {second:.2f} s"
+            "the constraints contradict each other: no one can get from the place at "
+            f"{first:.2f} s to the one at {second:.2f} s"
         )
     return meet_places(clip, rig, targets, known)
 
@@ -148,12 +149,12 @@ def _pin_shifts(clip: Clip, rig: Humanoid, pins: list[Pin], limb: str) -> tuple[
             pin.positions - clip.positions[at, rig.joints[pin.joint]],
             True,
         )
-    for side in np.flatnonzero(pinned.any(axis=0)):
+    for side in np.flatnonzero(pinned.any(axis=0)).tolist():
         known = pinned[:, side].copy()
         if (
             limb == "leg" and clip.contacts is not None
         ):  # a planted foot moves for its whole contact
-            for start, stop in runs(clip.contacts[:, side].any(axis=-1)):
+            for start, stop in runs(clip.planted[:, side]):
                 at = start + np.flatnonzero(known[start:stop])
                 if len(at) and abs(shifts[at, side, 1]).max() < 0.04 * rig.scale:
                     columns = [

@@ -8,6 +8,7 @@ import numpy as np
 from gambol.arrays import Array, Tensor, namespace
 
 X, Y, Z = IDENTITY = np.eye(3, dtype=np.float32)
+FLAT = X + Z  # multiplies a point to the one on the floor under it
 
 
 def dot(a: Tensor, b: Tensor) -> Tensor:
@@ -57,7 +58,7 @@ def to_6d(rotations: Array) -> Array:
     return np.concatenate([rotations[..., 0], rotations[..., 1]], axis=-1)
 
 
-def about_axis(axis: int, angles: Array) -> Array:
+def about_axis(axis: int, angles: Array | float) -> Array:
     """Right-handed turns about X (0), Y (1) or Z (2)."""
     angles = np.asarray(angles)
     first, second = (axis + 1) % 3, (axis + 2) % 3
@@ -135,7 +136,9 @@ def to_rotation_vectors(rotations: Array) -> Array:
 
 def slerp(start: Array, end: Array, fraction: Array | float) -> Array:
     turn = to_rotation_vectors(inverse(start) @ end)
-    blended: Array = start @ from_rotation_vectors(turn * np.float32(fraction)[..., None])
+    blended: Array = start @ from_rotation_vectors(
+        turn * np.asarray(fraction, np.float32)[..., None]
+    )
     return blended
 
 

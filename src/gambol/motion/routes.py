@@ -1,6 +1,7 @@
 """Plans where the hips are, and which way they face, at every moment of a path."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,7 @@ _USUAL_SPEED_M_S = 1.1
 _MOVING_M_S = 0.2
 _CORNER_RADIUS_M = 0.7
 _SAMPLES_PER_LEG = 48
+_TEMPO_RANGE = (0.85, 1.35)
 
 
 def _resample(x: Array, known_x: Array, points: Array) -> Array:
@@ -55,16 +57,22 @@ def _waypoints(path: Path) -> tuple[Array, Array | None]:
     return path.places_xz, path.times
 
 
-def _velocities(draft: Clip, rig: Humanoid) -> Array:
-    """(T, 2) in the frame of the heading, without the sway of single steps."""
-    steps = np.gradient(draft.positions[:, rig.hips, ::2], axis=0) * draft.fps
-    return smooth(turn_xz(steps, -rig.headings(draft)), 0.3 * draft.fps)
+class Gait(NamedTuple):
+    """How a prompt moves when it is left free."""
+
+    fps: float
+    headings: Array  # (T,)
+    velocities: Array  # (T, 2) in the frame of the heading, without the sway of single steps
 
 
-def seconds_for(path: Path, draft: Clip, rig: Humanoid) -> float:
-    """How long an untimed path takes at the pace of the draft."""
-    points = _waypoints(path)[0]
-    speed = float(np.hypot(*_velocities(draft, rig).T).mean())
+def gait_of(draft: Clip, rig: Humanoid) -> Gait:
+    headings, steps = rig.headings(draft), np.gradient(draft.positions[:, rig.hips, ::2], axis=0)
+    return Gait(draft.fps, headings, smooth(turn_xz(steps * draft.fps, -headings), 0.3 * draft.fps))
+
+
+def seconds_for(path: Path, gait: Gait, rig: Humanoid) -> float:
+    """How long an untimed path takes at the gait's own pace."""
+    points, speed = _waypoints(path)[0], float(np.hypot(*gait.velocities.T).mean())
     speed = speed if speed > _MOVING_M_S * rig.scale else _USUAL_SPEED_M_S * rig.scale
     return max(float(_curve(points, rig.scale)[1][-1]) / speed if len(points) > 1 else 0, 1.5)
 
@@ -78,7 +86,8 @@ def check_speed(path: Path, seconds: float, rig: Humanoid) -> None:
     if (excess > 0).any():
         leg = int(excess.argmax())
         raise GambolError(
-            f"the path is too long for the time: {metres[leg]:.1f} m in {np.diff(times)[leg]:.2g} s; "
+            f"the path is too long for the time: {metres[leg]:.1f} m in "
+            f"{np.diff(times)[leg]:.2g} s; "
             f"it needs at least {metres[leg] / MAX_SPEED_M_S / rig.scale:.1f} s"
         )
 
@@ -90,6 +99,7 @@ class Route:
     headings: Array  # (N,)
     key_times: Array
     key_places_xz: Array
+    tempo: float  # how much quicker than the gait's own the steps should be
 
     def impose(self, clip: Clip, rig: Humanoid, slack_s: float = 0) -> Clip:
         """Move the clip onto the route. With slack its own sway stays, except at the waypoints."""
@@ -112,8 +122,8 @@ class Route:
         )
 
 
-def plan_route(path: Path, draft: Clip, rig: Humanoid, last_time: float) -> Route:
-    """The draft says when the body moves, and whether forwards, backwards or sideways."""
+def plan_route(path: Path, gait: Gait, rig: Humanoid, last_time: float) -> Route:
+    """The gait says when the body moves, and whether forwards, backwards or sideways."""
     points, key_times = _waypoints(path)
     if len(points) == 1:
         points, key_times = (
@@ -122,15 +132,15 @@ def plan_route(path: Path, draft: Clip, rig: Humanoid, last_time: float) -> Rout
         )
     dense, distances = _curve(points, rig.scale)
     end = last_time if key_times is None else key_times[-1]
-    times = np.linspace(0, end, max(round(end * draft.fps) + 1, 2))
+    times = np.linspace(0, end, max(round(end * gait.fps) + 1, 2))
     velocities = _resample(
-        times / last_time, np.linspace(0, 1, len(draft)), _velocities(draft, rig)
+        times / last_time, np.linspace(0, 1, len(gait.headings)), gait.velocities
     )
     speeds = np.hypot(*velocities.T)
     stepping = speeds > _MOVING_M_S * rig.scale
     if key_times is None:
         pace = (
-            smooth(speeds * stepping, 0.2 * draft.fps)
+            smooth(speeds * stepping, 0.2 * gait.fps)
             if stepping.mean() > 0.25
             else np.ones(len(times))
         )
@@ -144,14 +154,20 @@ def plan_route(path: Path, draft: Clip, rig: Humanoid, last_time: float) -> Rout
         covered = np.interp(times, key_times, distances[::_SAMPLES_PER_LEG])
     places = _resample(covered, distances, dense)
 
-    steps = smooth(np.gradient(places, axis=0), 0.15 * draft.fps) / (times[1] - times[0])
+    steps = smooth(np.gradient(places, axis=0), 0.15 * gait.fps) / (times[1] - times[0])
     moving = np.hypot(*steps.T) > 0.5 * _MOVING_M_S * rig.scale
-    headings = np.interp(times, np.arange(len(draft)) / draft.fps, rig.headings(draft))
+    headings = np.interp(times, np.arange(len(gait.headings)) / gait.fps, gait.headings)
     if path.headings is not None and path.times is not None:
         headings = np.interp(times, path.times, np.unwrap(path.headings))
     elif moving.any():
-        sideways, ahead = smooth(velocities * stepping[:, None], 0.7 * draft.fps).T
-        gait = np.round(np.arctan2(sideways, ahead + 0.03 * rig.scale) / (np.pi / 2)) * (np.pi / 2)
-        headings[moving] = np.unwrap((np.arctan2(*steps.T) - gait)[moving])
-        headings = smooth(bridge(headings, moving), 0.2 * draft.fps)
-    return Route(times, places, headings, key_times, points)
+        sideways, ahead = smooth(velocities * stepping[:, None], 0.7 * gait.fps).T
+        bearing = np.round(np.arctan2(sideways, ahead + 0.03 * rig.scale) / (np.pi / 2)) * (
+            np.pi / 2
+        )
+        headings[moving] = np.unwrap((np.arctan2(*steps.T) - bearing)[moving])
+        headings = smooth(bridge(headings, moving), 0.2 * gait.fps)
+    # People speed up by taking both longer and quicker steps. The model lengthens them.
+    haste = distances[-1] / max(end, 1e-3) / speeds.mean() if stepping.mean() > 0.25 else 1
+    return Route(
+        times, places, headings, key_times, points, float(np.clip(haste**0.6, *_TEMPO_RANGE))
+    )

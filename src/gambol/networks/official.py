@@ -27,12 +27,23 @@ _ARCHITECTURES = {"trans_enc": "encoder", "trans_dec": "decoder", "gru": "gru"}
 _TEXT_ENCODERS = {"clip": ("clip", 512), "bert": ("distilbert", 768)}
 _DIP_FIELDS = ("context_len", "pred_len", "multi_target_cond", "lambda_target_loc")
 _OUR_NAMES = {
-    "input_process.poseEmbedding": "motion_in", "output_process.poseFinal": "motion_out",
-    "embed_timestep.time_embed": "time_in", "embed_text": "text_in",
-    "embed_action.action_embedding": "action_in.weight", "seqTransEncoder.": "", "seqTransDecoder.": "",
-    "self_attn": "attention", "multihead_attn": "cross_attention", "in_proj_": "qkv.", "out_proj": "mix",
-    "linear1": "widen", "linear2": "narrow", "norm1": "norms.0", "norm2": "norms.1", "norm3": "norms.2",
-}  # fmt: skip
+    "input_process.poseEmbedding": "motion_in",
+    "output_process.poseFinal": "motion_out",
+    "embed_timestep.time_embed": "time_in",
+    "embed_text": "text_in",
+    "embed_action.action_embedding": "action_in.weight",
+    "seqTransEncoder.": "",
+    "seqTransDecoder.": "",
+    "self_attn": "attention",
+    "multihead_attn": "cross_attention",
+    "in_proj_": "qkv.",
+    "out_proj": "mix",
+    "linear1": "widen",
+    "linear2": "narrow",
+    "norm1": "norms.0",
+    "norm2": "norms.1",
+    "norm3": "norms.2",
+}
 
 
 def _choice(args: dict[str, Any], field: str, default: str, options: dict[str, Any]) -> Any:
@@ -110,7 +121,10 @@ def read_official(path: Path, statistics: PathLike | tuple[Array, Array] | None)
         mean, deviation = statistics
     else:
         source = "HumanML3D" if method.features == "humanml3d" else "KIT-ML"
-        origin = f"the {source} dataset (github.com/EricGuo5513/HumanML3D); put them in {folder} or give --statistics"
+        origin = (
+            f"the {source} dataset (github.com/EricGuo5513/HumanML3D); put them in "
+            f"{folder} or give --statistics"
+        )
         mean, deviation = find_statistics(
             [Path(statistics or folder)], ("Mean.npy", "Std.npy"), width, origin
         )

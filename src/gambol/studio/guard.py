@@ -36,22 +36,33 @@ class Guard:
         headers = Headers(scope=scope)
         host = headers.get("host", "")
         # Checking the name stops DNS rebinding; checking the origin stops other pages' forms.
-        if not _LOOPBACK.fullmatch(host) or headers.get("origin", f"http://{host}") != f"http://{host}":
-            return ProtocolError("forbidden", "only this computer's own programs and studio page may call")
+        if (
+            not _LOOPBACK.fullmatch(host)
+            or headers.get("origin", f"http://{host}") != f"http://{host}"
+        ):
+            return ProtocolError(
+                "forbidden", "only this computer's own programs and studio page may call"
+            )
         if scope["method"] != "POST":
             return None
         limit = MAX_UPLOAD_BYTES if scope["path"] == UPLOAD_PATH else MAX_REQUEST_BYTES
         if "transfer-encoding" in headers or int(headers.get("content-length", 0)) > limit:
-            return ProtocolError("payload_too_large", f"send a Content-Length of at most {limit // 2**20} MB")
+            return ProtocolError(
+                "payload_too_large", f"send a Content-Length of at most {limit // 2**20} MB"
+            )
         if self._waiting >= MAX_WAITING:
-            return ProtocolError("rate_limited", f"{MAX_WAITING} requests are already waiting; try again")
+            return ProtocolError(
+                "rate_limited", f"{MAX_WAITING} requests are already waiting; try again"
+            )
         return None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         if refusal := self._refusal(scope):
-            return await JSONResponse(refusal.to_envelope(), refusal.status_code)(scope, receive, send)
+            return await JSONResponse(refusal.to_envelope(), refusal.status_code)(
+                scope, receive, send
+            )
 
         async def send_safely(message: Message) -> None:
             if message["type"] == "http.response.start":

@@ -44,7 +44,10 @@ def _rig(joints: tuple[tuple[Any, ...], ...]) -> Humanoid:
     """MMCP's joints are glTF nodes by other names."""
     if len(joints) > _MAX_JOINTS:
         raise ProtocolError("invalid_skeleton", f"a skeleton may have at most {_MAX_JOINTS} joints")
-    nodes = {name: {"name": name, "translation": at, "rotation": turn, "children": []} for name, _, at, turn in joints}
+    nodes = {
+        name: {"name": name, "translation": at, "rotation": turn, "children": []}
+        for name, _, at, turn in joints
+    }
     for index, (_, parent, _, _) in enumerate(joints[1:], 1):
         nodes[parent]["children"].append(index)
     try:
@@ -69,12 +72,16 @@ def _result(clips: list[Clip], rig: Humanoid) -> MotionResult:
         rotations=np.array(rotations),
         root_translations=np.array(roots),
         joint_names=names,
-        foot_contacts={mapping[name]: contacts[..., index] for index, name in enumerate(_CONTACT_JOINTS) if name in mapping},
+        foot_contacts={
+            mapping[name]: contacts[..., index]
+            for index, name in enumerate(_CONTACT_JOINTS)
+            if name in mapping
+        },
         canonical_to_request=None if names == BODY.names else mapping,
     )
 
 
-class GambolBackbone(Backbone):  # type: ignore[misc]
+class GambolBackbone(Backbone):
     def __init__(self, model: Model, worker: Worker) -> None:
         self._model, self._worker = model, worker
         self._spec = ModelSpec(
@@ -91,7 +98,11 @@ class GambolBackbone(Backbone):  # type: ignore[misc]
             native_clip_seconds=model.method.max_frames / model.sampler().layout.fps,
             chunking="stitched",
             recommended_max_duration_seconds=MAX_SECONDS,
-            limits=Limits(max_duration_seconds=MAX_SECONDS, max_request_bytes=MAX_REQUEST_BYTES, max_prompt_length=1000),
+            limits=Limits(
+                max_duration_seconds=MAX_SECONDS,
+                max_request_bytes=MAX_REQUEST_BYTES,
+                max_prompt_length=1000,
+            ),
         )
 
     def capabilities(self) -> ModelSpec:
@@ -101,15 +112,26 @@ class GambolBackbone(Backbone):  # type: ignore[misc]
         return await self._worker.run(lambda: self._generate(request))
 
     def _generate(self, request: GenerateRequest) -> MotionResult:
-        rig = _rig(tuple((j.name, j.parent, j.rest_translation, j.rest_rotation) for j in request.skeleton.joints))
-        options, fps, segments = request.options or Options(), request.fps(DEFAULT_FPS), request.segments or [request]
+        rig = _rig(
+            tuple(
+                (j.name, j.parent, j.rest_translation, j.rest_rotation)
+                for j in request.skeleton.joints
+            )
+        )
+        options, fps, segments = (
+            request.options or Options(),
+            request.fps(DEFAULT_FPS),
+            request.segments or [request],
+        )
         if fps > 240:
             raise GambolError("the frame rate may be at most 240")
         guidance = options.guidance
         if guidance and guidance.type not in self._spec.supported_guidance_types:
             raise ProtocolError("invalid_options", f"{guidance.type} guidance is not supported")
         seed = choose_seed() if options.seed is None else options.seed
-        seeds = [seed if (own := getattr(segment, "seed", None)) is None else own for segment in segments]
+        seeds = [
+            seed if (own := getattr(segment, "seed", None)) is None else own for segment in segments
+        ]
         clips = self._model.generate(
             [getattr(segment, "prompt", "") for segment in segments],
             seconds=[segment.duration_frames / fps for segment in segments],
@@ -117,11 +139,15 @@ class GambolBackbone(Backbone):  # type: ignore[misc]
             count=options.num_samples,
             fps=fps,
             # The protocol's default of 100 steps is meant for slow models.
-            steps=options.diffusion_steps if "diffusion_steps" in options.model_fields_set else None,
+            steps=options.diffusion_steps
+            if "diffusion_steps" in options.model_fields_set
+            else None,
             guidance=guidance and (guidance.weight or [1.0])[0],
             raw=not options.post_processing,
             loop=options.loop,
-            constraints=parse_constraints([entry.model_dump() for entry in request.constraints], rig, fps, None),
+            constraints=parse_constraints(
+                [entry.model_dump() for entry in request.constraints], rig, fps, None
+            ),
             rig=rig,
         )
         return _result(clips, rig)

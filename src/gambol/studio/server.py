@@ -25,7 +25,9 @@ def create_app(model: Model, model_name: str = "default") -> FastAPI:
     worker, uploads = Worker(), Uploads()
     app: FastAPI = build_app(GambolBackbone(model, worker), title="gambol")
     # FastAPI's documentation pages load their scripts from the internet.
-    app.router.routes[:] = [r for r in app.routes if not getattr(r, "path", "").startswith(("/docs", "/redoc"))]
+    app.router.routes[:] = [
+        r for r in app.routes if not getattr(r, "path", "").startswith(("/docs", "/redoc"))
+    ]
     app.add_middleware(Guard)
 
     @app.exception_handler(RequestValidationError)
@@ -36,7 +38,9 @@ def create_app(model: Model, model_name: str = "default") -> FastAPI:
 
     @app.post("/api/clip")
     async def clip(shot: Shot) -> Response:
-        content = await worker.run(lambda: formats.encode(make_clip(shot, model, uploads), f"clip.{shot.format}"))
+        content = await worker.run(
+            lambda: formats.encode(make_clip(shot, model, uploads), f"clip.{shot.format}")
+        )
         return Response(content, media_type="application/octet-stream")
 
     @app.post("/api/command")
@@ -47,7 +51,11 @@ def create_app(model: Model, model_name: str = "default") -> FastAPI:
     async def upload(request: Request, name: str, role: Role) -> dict[str, Any]:
         content = await request.body()
         key, kept = await worker.run(lambda: uploads.add(content, name, role))
-        return {"id": key, "name": kept.name, "seconds": kept.content.seconds if isinstance(kept.content, Clip) else None}
+        return {
+            "id": key,
+            "name": kept.name,
+            "seconds": kept.content.seconds if isinstance(kept.content, Clip) else None,
+        }
 
     app.mount("/viewer", StaticFiles(packages=[("gambol.formats", "web")]))
     app.mount("/", StaticFiles(packages=[("gambol.studio", "web")], html=True))
@@ -68,5 +76,7 @@ def serve(model: Model, model_name: str, port: int, *, open_browser: bool) -> No
         print(f"The studio and MMCP server are at {address} (Ctrl-C stops them)", flush=True)
         if open_browser:
             webbrowser.open(address)
-        config = uvicorn.Config(create_app(model, model_name), log_level="warning", proxy_headers=False, ws="none")
+        config = uvicorn.Config(
+            create_app(model, model_name), log_level="warning", proxy_headers=False, ws="none"
+        )
         uvicorn.Server(config).run([listener])

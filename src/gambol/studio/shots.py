@@ -61,8 +61,12 @@ class Uploads:
     def add(self, content: bytes, name: str, role: Role) -> tuple[str, Upload]:
         name = PurePath(name).name
         if PurePath(name).suffix.lower() not in _UPLOADABLE:
-            raise GambolError(f"{name}: the studio opens {', '.join(_UPLOADABLE)}; use `gambol convert` first")
-        upload = Upload(name, formats.parse_rig(content, name) if role == "character" else _take(content, name))
+            raise GambolError(
+                f"{name}: the studio opens {', '.join(_UPLOADABLE)}; use `gambol convert` first"
+            )
+        upload = Upload(
+            name, formats.parse_rig(content, name) if role == "character" else _take(content, name)
+        )
         key = hashlib.sha256(f"{role}/{name}/".encode() + content).hexdigest()
         self._kept[key] = upload
         while len(self._kept) > _KEPT_UPLOADS:
@@ -71,7 +75,11 @@ class Uploads:
 
     def get(self, key: str, kind: type) -> Upload:
         if key not in self._kept or not isinstance(self._kept[key].content, kind):
-            raise ProtocolError("invalid_request", "the server does not have that file; upload it again", {"upload": key})
+            raise ProtocolError(
+                "invalid_request",
+                "the server does not have that file; upload it again",
+                {"upload": key},
+            )
         self._kept.move_to_end(key)
         return self._kept[key]
 
@@ -95,8 +103,18 @@ def make_clip(shot: Shot, model: Model, uploads: Uploads) -> Clip:
         return retarget(clip, rig) if rig else clip
     if sum(block.seconds for block in shot.blocks) > MAX_SECONDS:
         raise GambolError(f"the studio makes up to {MAX_SECONDS} s; the command can make more")
-    prompts, seconds, seeds = zip(*((block.prompt, block.seconds, block.seed) for block in shot.blocks), strict=True)
-    return model.generate(prompts, seconds=seconds, seed=seeds, path=shot.path or None, loop=shot.loop, in_place=shot.in_place, rig=rig)
+    prompts, seconds, seeds = zip(
+        *((block.prompt, block.seconds, block.seed) for block in shot.blocks), strict=True
+    )
+    return model.generate(
+        prompts,
+        seconds=seconds,
+        seed=seeds,
+        path=shot.path or None,
+        loop=shot.loop,
+        in_place=shot.in_place,
+        rig=rig,
+    )
 
 
 def _quoted(word: str) -> str:
@@ -105,7 +123,11 @@ def _quoted(word: str) -> str:
     if word.replace("-", "").isalnum():
         return word
     # PowerShell also ends a string at a typographic quote; doubling escapes each kind.
-    return "'" + "".join(letter * (1 + (letter in "'\u2018\u2019\u201a\u201b")) for letter in word) + "'"
+    return (
+        "'"
+        + "".join(letter * (1 + (letter in "'\u2018\u2019\u201a\u201b")) for letter in word)
+        + "'"
+    )
 
 
 def command(shot: Shot, model_name: str, uploads: Uploads) -> str:
@@ -126,5 +148,9 @@ def command(shot: Shot, model_name: str, uploads: Uploads) -> str:
     if verb != "convert":
         options.append("--seed=" + ",".join(str(block.seed) for block in blocks))
         options += [f"--model={model_name}"] * (model_name != "default")
-    words = [*options, "--", *inputs] if any(text.startswith("-") for text in inputs) else [*inputs, *options]
+    words = (
+        [*options, "--", *inputs]
+        if any(text.startswith("-") for text in inputs)
+        else [*inputs, *options]
+    )
     return " ".join(map(_quoted, ["gambol", verb, *words]))

@@ -26,7 +26,8 @@ def _find(name: str, folder: str | None) -> str:
         return str(hf_hub_download(REPOSITORY, name))
     except Exception as error:  # the hub client's errors share no base class
         raise GambolError(
-            f"cannot download the text encoder {REPOSITORY} ({type(error).__name__}); connect once, "
+            f"cannot download the text encoder {REPOSITORY} "
+            f"({type(error).__name__}); connect once, "
             "or set GAMBOL_TEXT_ENCODER to a folder that holds it"
         ) from None
 

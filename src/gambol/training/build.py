@@ -73,7 +73,8 @@ def _prepare(
     if glitches.any():
         first_s = glitches.argmax() / clip.fps
         prepared.notes.append(
-            f"glitch in {take.name}: a joint turns over {_GLITCH_DEGREES}° in a frame at {first_s:.1f} s"
+            f"glitch in {take.name}: a joint turns over {_GLITCH_DEGREES}° "
+            f"in a frame at {first_s:.1f} s"
         )
     if abs(floor) > _NOTABLE_FLOOR_M:
         prepared.notes.append(f"floor of {take.name}: found at {floor:+.2f} m and moved to 0")

@@ -65,7 +65,8 @@ class Dataset:
     def check_features(self, features: str) -> None:
         if features != self.layout.name:
             raise GambolError(
-                f"the model has {features} features and the training set {self.layout.name}; build it with --features {features}"
+                f"the model has {features} features and the training set "
+                f"{self.layout.name}; build it with --features {features}"
             )
 
     def motion(self, item: Item) -> Array:

@@ -41,7 +41,9 @@ class MotionLoss:
             # A slight, steady error in turning is nothing per frame, yet makes a turn miss.
             drift = error[..., self._path].cumsum(dim=1) / self._layout.fps
             softened = (drift.square() + _DRIFT_SOFTENING**2).sqrt() - _DRIFT_SOFTENING
-            loss = loss + self._training.path_weight * masked_mean(softened @ self._path_weights, frame_mask)
+            loss = loss + self._training.path_weight * masked_mean(
+                softened @ self._path_weights, frame_mask
+            )
         return loss
 
     def __call__(self, predicted: Tensor, target: Tensor, frame_mask: Tensor | None) -> Tensor:

@@ -18,7 +18,7 @@ def random_mask(layout: Layout, frames: int, rng: np.random.Generator) -> Array:
     odds = np.array(list(_KINDS.values()))
 
     def edge() -> int:
-        return int(rng.integers(2, max(3, min(frames * 0.4, 40))))
+        return int(rng.integers(2, max(3, min(frames * 2 // 5, 40))))
 
     for kind in rng.choice(list(_KINDS), 1 + (rng.random() < 0.2), p=odds / odds.sum()):
         if kind in ("between", "start"):

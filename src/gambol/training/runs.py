@@ -114,7 +114,8 @@ def trainable_model(
     name: PathLike, dataset: Dataset | None, statistics: Statistics = None
 ) -> ModelFile:
     """A model with weights. Ours ships them only for the teacher."""
-    statistics = statistics or (dataset and (dataset.mean, dataset.deviation))
+    if dataset and not statistics:
+        statistics = dataset.mean, dataset.deviation
     model = open_model(SHIPPED["teacher"] if name == "default" else name, statistics=statistics)
     if not model.weights:
         raise GambolError(f"{name} holds only a fast copy, with no trainable weights")

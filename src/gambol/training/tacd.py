@@ -81,9 +81,8 @@ class Tacd(Objective):
         )
         self.examples = sources[0][0].typical_items(4)
         self.teacher = teacher.to(self._device).eval().requires_grad_(False)
-        self.state = nn.ModuleDict(
-            {"teacher": self.teacher, "rollout": copy.deepcopy(self.teacher)}
-        )
+        self.rollout = copy.deepcopy(self.teacher)
+        self.state = nn.ModuleDict({"teacher": self.teacher, "rollout": self.rollout})
 
     def _denoiser(
         self, network: nn.Module, batch: Batch, segment: int, *, guided: bool
@@ -113,7 +112,7 @@ class Tacd(Objective):
             zip(plan.grid[:-1].tolist(), plan.grid[1:].tolist(), strict=True)
         ):
             with torch.no_grad():
-                held = self._denoiser(self.state["rollout"], batch, segment, guided=student_guided)(
+                held = self._denoiser(self.rollout, batch, segment, guided=student_guided)(
                     noisy, float(start)
                 )
                 teach = self._denoiser(self.teacher, batch, segment, guided=True)
@@ -132,4 +131,4 @@ class Tacd(Objective):
         return torch.stack(total).sum(), len(whole.motion)
 
     def after_update(self, network: Network) -> None:
-        update_average(self.state["rollout"], network, self._training.rollout_ema)
+        update_average(self.rollout, network, self._training.rollout_ema)

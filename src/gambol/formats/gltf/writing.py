@@ -35,7 +35,7 @@ def _extras(clip: Clip) -> dict[str, Any]:
         "fps": clip.fps
     }
     if clip.contacts is not None:
-        planted = clip.contacts.any(axis=-1)
+        planted = clip.planted
         extras["foot_contacts"] = {
             side: [
                 [start / clip.fps, (stop - 1) / clip.fps] for start, stop in runs(planted[:, foot])

@@ -11,9 +11,7 @@ from gambol.motion.clip import Clip
 from gambol.motion.rotations import about_axis, rotate
 from gambol.motion.signals import smooth
 
-_VIEW = about_axis(0, np.float32(0.2)) @ about_axis(
-    1, np.float32(0.75)
-)  # from the front right, above
+_VIEW = about_axis(0, 0.2) @ about_axis(1, 0.75)  # from the front right, above
 _OVERSAMPLING = 2
 _BACKGROUND, _GRID, _SHADOW, _INK = (247, 246, 243), (214, 212, 206), (222, 220, 214), (50, 52, 58)
 

@@ -21,4 +21,7 @@ def encode_html(clip: Clip) -> bytes:
 
 def inline_frame(clip: Clip) -> str:
     page = html.escape(encode_html(clip).decode())
-    return f'<iframe sandbox="allow-scripts" style="width:100%;height:420px;border:0" srcdoc="{page}"></iframe>'
+    return (
+        '<iframe sandbox="allow-scripts" '
+        f'style="width:100%;height:420px;border:0" srcdoc="{page}"></iframe>'
+    )

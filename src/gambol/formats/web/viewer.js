@@ -81,7 +81,8 @@ class Viewer {
 
   static #dispose(group) {
     group.traverse((node) => {
-      for (const part of [node.geometry, node.skeleton, node.material, ...Object.values(node.material ?? {})]) part?.dispose?.();
+      const textures = Object.values(node.material ?? {}).filter((value) => value?.isTexture);
+      for (const part of [node.geometry, node.skeleton, node.material, ...textures]) part?.dispose();
     });
   }
 

@@ -169,11 +169,18 @@ def _gaits(m: Measures) -> Iterator[Event]:
         "march": stepping & ahead & tall & (knee_lift > 0.63),
         "walk_arms_out": stepping & ahead & m.usually(abs(m.hands[..., 0]).min(axis=1) > 0.5),
         "jog_on_spot": on_spot & (lifting > 0.08) & (swapping > 2.1),
-        "march_on_spot": on_spot & (lifting > 0.08) & (swapping > 1) & (swapping <= 2.1) & arms_down,
-        "stand": tall & arms_down & (m.speed < 0.1) & (abs(m.turn_rate) < 12)
+        "march_on_spot": on_spot
+        & (lifting > 0.08)
+        & (swapping > 1)
+        & (swapping <= 2.1)
+        & arms_down,
+        "stand": tall
+        & arms_down
+        & (m.speed < 0.1)
+        & (abs(m.turn_rate) < 12)
         & m.usually((m.hand_speed.max(1) < 0.3) & (m.foot_speed.max(1) < 0.15))
         & (m.sole_heights.max(axis=1) < 0.04),
-    }  # fmt: skip
+    }
     for label, flags in gaits.items():
         shortest_s = 1.5 if "spot" in label else 0.9 if "walk" in label or "march" in label else 0.6
         for start, stop in _lasting(m, m.usually(flags, 0.12), shortest_s):

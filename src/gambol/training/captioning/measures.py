@@ -8,7 +8,7 @@ from gambol.motion.clip import Clip
 from gambol.motion.contacts import sole_points
 from gambol.motion.heading import headings, turn_xz
 from gambol.motion.humanoid import OURS
-from gambol.motion.rotations import about_axis, length, rotate, unit
+from gambol.motion.rotations import FLAT, about_axis, length, rotate, unit
 from gambol.motion.signals import smooth
 
 
@@ -25,7 +25,7 @@ class Measures:
         self.fps, self.frames = clip.fps, len(clip)
         heading = headings(clip.world_rotations[:, 0], clip.fps)
         self.heading_rad, self.floor_xz = heading, clip.positions[:, 0, ::2]
-        body = clip.positions - clip.positions[:, :1] * np.float32([1, 0, 1])
+        body = clip.positions - clip.positions[:, :1] * FLAT
         body = rotate(about_axis(1, -heading)[:, None], body)
         self.hip_height, self.head = body[:, 0, 1], body[:, JOINT["Head"]]
         self.shoulders, self.hands = body[:, pair("Arm")], body[:, pair("Hand")]

@@ -38,7 +38,8 @@ def take_events(features: Array, captions: list[str], glitches: Array) -> list[E
 def _window_labels(
     events: list[Event], turns: Array, start: int, stop: int
 ) -> list[tuple[str, bool]]:
-    """What happens in the frames, in order; nothing if they hold much that the rules cannot name."""
+    """What happens in the frames, in order; nothing if they hold much that the rules cannot
+    name."""
     covered, turning, found = np.zeros(stop - start, bool), np.zeros(stop - start, bool), []
     inside = [event for event in events if event.start < stop and event.stop > start]
     for event in sorted(inside, key=lambda event: event.ongoing):

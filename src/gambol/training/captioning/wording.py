@@ -107,7 +107,10 @@ def describe(labels: Sequence[tuple[str, bool]], rng: Random) -> str:
     else:
         text = ("first " if len(clauses) > 1 and style > 0.93 else "") + text
         text += "".join(rng.choice(_LINKS) + clause for clause in clauses[1:])
-    text = _chosen(text + (f" {rng.choice(_PHRASES['grammar']['settings'])}" if rng.random() < 0.12 else ""), rng)
+    text = _chosen(
+        text + (f" {rng.choice(_PHRASES['grammar']['settings'])}" if rng.random() < 0.12 else ""),
+        rng,
+    )
 
     their = rng.choices(list(_SUBJECTS), [6, 3, 2])[0]
     subject = {"is": "{} is", "base": "", "ing": rng.choice(["", "{}"])}.get(form, "{}")
