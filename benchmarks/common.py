@@ -9,14 +9,13 @@ from rich.table import Table
 
 
 def median_seconds(job, repeats=9):
-    """After one call to warm up."""
-    job()
+    """The first call warms up, and counts only if it alone takes over a second."""
     times = []
-    for _ in range(repeats):
+    while len(times) <= repeats and sum(times) < 1:
         started = time.perf_counter()
         job()
         times.append(time.perf_counter() - started)
-    return statistics.median(times)
+    return statistics.median(times[1:] or times)
 
 
 def print_table(columns, rows):

@@ -73,8 +73,10 @@ def headline(name):
             "--model",
             name,
         ]
-        cold = median_seconds(command(*words, "-o", Path(folder, "a.glb")), 5)
-    torch_s = median_seconds(command("-c", "import torch"), 5)
+        pair = command(*words, "-o", Path(folder, "a.glb")), command("-c", "import torch")
+        cold, torch_s = np.median(
+            [[median_seconds(run, 0) for run in pair] for _ in range(5)], axis=0
+        )
     print_table(
         ["Job", "Time, ms", "Over gambol's"],
         [
@@ -114,7 +116,10 @@ def paper_size():
         "50-step guided clip": (new_clip(gambol.Model(model)), baselines.mdm()),
         "Training step, 64 clips": (trainer.step, baselines.mdm_training_step()),
     }
-    times = {job: [median_seconds(run, 1) for run in pair] for job, pair in jobs.items()}
+    times = {
+        job: [min(median_seconds(run, 1) for _ in range(2)) for run in pair]
+        for job, pair in jobs.items()
+    }
     print_table(
         ["Job", "Ours, s", "Baseline, s", "Ratio"],
         [(job, a, b, b / a) for job, (a, b) in times.items()],

@@ -66,6 +66,11 @@ def test_prompt_lists(tmp_path, text):
     assert read_prompts(tmp_path / "prompts.csv") == ["walks, then stops", "waves"]
 
 
+def test_distilling_from_a_table_leaves_out_held_out_captions(tmp_path):
+    (tmp_path / "captions.csv").write_text("caption,split\nwalks,train\nruns,Test\nsits,val\n")
+    assert read_prompts(tmp_path / "captions.csv", only_training=True) == ["walks"]
+
+
 def test_build_names_each_take_that_it_leaves_out(walk, run, tmp_path):
     walk.save("in/Good.BVH")
     walk.resampled(60).save("in/more/uncaptioned.glb")
@@ -110,6 +115,14 @@ def test_mirrored_captions_swap_sides_and_directions():
         swap_sides(caption)
         == "stands upright, turns right, circles clockwise then counterclockwise, left-hand jab"
     )
+
+
+def test_mirrored_action_classes_swap_sides():
+    assert [swap_sides(name) for name in ("kick_left", "left kick", "upright")] == [
+        "kick_right",
+        "right kick",
+        "upright",
+    ]
 
 
 def test_rule_captions_are_plain_sentences_and_none_is_a_check_prompt():

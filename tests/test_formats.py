@@ -75,10 +75,8 @@ def bvh_text(clip, order="ZXY", scale=100, rename=str, six_channels=(), referenc
         columns.extend([clip.translations[:, index] * scale] * moving)
         columns.append(Rotation.from_matrix(clip.rotations[:, index]).as_euler(order, degrees=True))
         offset = " ".join(map(str, skeleton.offsets[index] * scale))
-        head = (
-            "JOINT "
-            f"{rename(skeleton.names[index])}\n{{\nOFFSET {offset}\nCHANNELS {len(channels)} {' '.join(channels)}\n"
-        )
+        head = f"JOINT {rename(skeleton.names[index])}\n{{\nOFFSET {offset}\n"
+        head += f"CHANNELS {len(channels)} {' '.join(channels)}\n"
         return (
             head
             + ("".join(map(joint, skeleton.children(index))) or "End Site\n{\nOFFSET 0 0 0\n}\n")

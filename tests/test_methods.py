@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from gambol import GambolError
 from gambol.diffusion import sampling
 from gambol.diffusion.processes import Diffusion, Flow
+from gambol.evaluation.batched import sample_batch
 from gambol.features import LAYOUTS, NATIVE
 from gambol.generation.sampler import OnnxNetwork, Sampler
 from gambol.method import Method
@@ -89,6 +90,16 @@ def test_padding_changes_nothing_and_onnx_agrees_at_other_lengths(variant):
     assert_allclose(exported, plain, atol=2e-4)
 
 
+def test_sampling_in_a_torch_batch_gives_what_sampling_alone_does():
+    model, network = random_model(replace(SMALL, architecture="decoder", sampler="ddim", steps=3))
+    sampler = Sampler(model, TorchBackend(network))
+    conditions = [Encoded(np.ones((n, 384), np.float32), np.ones(n, np.int64)) for n in (3, 6)]
+    together = sample_batch(sampler, network, conditions, [12, 20], np.random.default_rng(0))
+    assert_allclose(
+        together[0], sampler.sample(conditions[0], 12, np.random.default_rng(0)), atol=1e-3
+    )
+
+
 def test_stgmd_uses_each_feature_once_and_pools_22_11_6():
     layout = LAYOUTS["humanml3d"]
     channels = node_channels(layout)
@@ -128,7 +139,7 @@ def test_samplers_recover_a_gaussian_from_its_exact_denoiser_without_clipping(pr
 def test_guidance_is_refused_without_condition_dropout():
     model, network = random_model(replace(SMALL, condition_dropout=0.0))
     with pytest.raises(GambolError, match="without condition dropout"):
-        Sampler(model, TorchBackend(network), guidance=2.0)
+        Sampler(model, TorchBackend(network), guidance=2.5)
 
 
 @pytest.mark.parametrize("contacts", ["label", "speed"])

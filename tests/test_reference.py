@@ -273,6 +273,17 @@ def test_official_text_model_names_its_missing_statistics_and_then_runs(referenc
     assert_allclose(gambol.read("b.bvh").positions[:, 14:], walk.positions[:, 14:], atol=1e-3)
 
 
+def test_a_checkpoint_s_own_statistics_win_over_a_training_set_s(reference, tmp_path):
+    for path in (
+        *(reference / "mdm_encoder_clip").iterdir(),
+        *(reference / "statistics").iterdir(),
+    ):
+        shutil.copyfile(path, tmp_path / path.name)
+    assert open_model(tmp_path, statistics=(np.zeros(263), np.ones(263))).mean[3] == pytest.approx(
+        0.938551
+    )
+
+
 def test_clip_models_cut_the_prompt_as_mdm_does_and_say_so(
     reference, tmp_path, monkeypatch, caplog
 ):
@@ -294,7 +305,7 @@ def test_clip_models_cut_the_prompt_as_mdm_does_and_say_so(
     }
     config = transformers.CLIPTextConfig(vocab_size=54, bos_token_id=52, eos_token_id=53, **sizes)
     transformers.CLIPTextModelWithProjection(config).save_pretrained(tmp_path)
-    monkeypatch.setenv("GAMBOL_TEXT_ENCODER", str(tmp_path))
+    monkeypatch.setenv("GAMBOL_CLIP", str(tmp_path))
     model = gambol.load(reference / "mdm_encoder_clip", statistics=reference / "statistics")
     kept = " ".join(letters[:20])
     whole, cut, other = (

@@ -192,8 +192,10 @@ def page(browser):
 def pose(page):
     """The pose halfway through, once every change has been shown."""
     page.evaluate(
-        "async () => "
-        "{ setPlaying(false); while (shown !== wanted) await new Promise((go) => setTimeout(go, 20)); }"
+        """async () => {
+            setPlaying(false);
+            while (shown !== wanted) await new Promise((go) => setTimeout(go, 20));
+        }"""
     )
     return np.array(page.evaluate("() => (viewer.seek(viewer.duration / 2), viewer.pose())"))
 
@@ -202,7 +204,8 @@ def drop(page, path):
     page.evaluate(
         """([name, data]) => {
             const dataTransfer = new DataTransfer();
-            dataTransfer.items.add(new File([Uint8Array.from(atob(data), (c) => c.charCodeAt(0))], name));
+            const bytes = Uint8Array.from(atob(data), (letter) => letter.charCodeAt(0));
+            dataTransfer.items.add(new File([bytes], name));
             document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
         }""",
         [path.name, base64.b64encode(path.read_bytes()).decode()],

@@ -42,6 +42,10 @@ def test_train_distil_and_generate_in_turn(run, training_set, tmp_path, preset):
     for name in ("run", "student"):
         run("generate", "a person walks", "--model", name, "--seconds", 2, "-o", f"{name}.bvh")
         assert len(gambol.read(f"{name}.bvh")) == 60
+    assert "is a student" in run("train", training_set, "--from", "student", "-o", "x", fails=True)
+    assert "did not start from" in run(
+        "train", training_set, "--from", "teacher", "-o", "run", fails=True
+    )
     assert "distilled for 2 steps" in run(
         "generate", "walks", "--model", "student", "--steps", 3, fails=True
     )

@@ -51,6 +51,12 @@ class Method:
                 raise GambolError(f"the setting {name} must be above 0")
         if self.width % (multiple := self.heads * (4 if self.architecture == "fast" else 2)):
             raise GambolError(f"with {self.heads} heads, width must be a multiple of {multiple}")
+        if self.max_frames < max(self.frames_per_token, 8) or (
+            self.max_frames % self.frames_per_token and not self.mask_frames
+        ):
+            raise GambolError("max_frames must be at least 8, and a multiple of frames_per_token")
+        if self.process != "flow" and self.steps > self.diffusion_steps:
+            raise GambolError(f"steps ({self.steps}) cannot be more than diffusion_steps")
         if self.process == "flow" and self.sampler == "ancestral":
             raise GambolError("a flow has no ancestral sampler; set sampler to ddim")
         if max(self.dropout, self.condition_dropout, self.guided_share) > 1:

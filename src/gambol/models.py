@@ -16,7 +16,7 @@ def open_model(name: PathLike, *, weights: bool = True, statistics: Statistics =
     """A shipped model, run folder, model file or official MDM folder (or its model*.pt).
 
     `statistics` is the folder with the Mean.npy and Std.npy that an official model needs, or
-    those arrays.
+    arrays to use if its own folder has none.
     """
     path = Path(name)
     if (path / RUN_MODEL_NAME).is_file():  # even if the run is called "teacher"

@@ -28,13 +28,18 @@ def read_json(path: Path) -> Any:
         raise GambolError(f"{path} is not valid JSON: {error}") from None
 
 
-def read_prompts(path: PathLike) -> list[str]:
+def read_prompts(path: PathLike, *, only_training: bool = False) -> list[str]:
     """One prompt to a line, or the prompt, caption or text column of a table."""
     text = read_text(path)
     try:
         for column in ("prompt", "prompts", "caption", "text"):
             if (table := parse_table(text, [column])) is not None:
-                prompts = [cells.get(column, "") for _, cells in table]
+                prompts = [
+                    cells.get(column, "")
+                    for _, cells in table
+                    if not only_training
+                    or cells.get("split", "").lower() in ("", "train", "training")
+                ]
                 break
         else:
             prompts = [_unquoted(line) for line in text.split("\n")]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy.spatial.distance import cdist
+from scipy.special import stdtrit
 
 from gambol.arrays import Array
 
@@ -74,9 +75,15 @@ def precision_recall(generated: Array, real: Array, neighbour: int = 3) -> tuple
     return covered(generated[:count], real[:count]), covered(real[:count], generated[:count])
 
 
-def with_interval(values: Sequence[float]) -> dict[str, float]:
-    """The mean, and the half width of its 95% interval over repetitions."""
-    return {
-        "mean": float(np.mean(values)),
-        "interval": float(1.96 * np.std(values) / np.sqrt(len(values))),
-    }
+def with_interval(values: Sequence[float], *, published: bool = False) -> dict[str, float | None]:
+    """The mean, and the half width of its 95% interval over repetitions, if there are several.
+
+    The published formula is for 20 of them; with a few it would be far too narrow.
+    """
+    count, interval = len(values), None
+    if count > 1:
+        factor = (
+            1.96 / np.sqrt(count) if published else stdtrit(count - 1, 0.975) / np.sqrt(count - 1)
+        )
+        interval = float(factor * np.std(values))
+    return {"mean": float(np.mean(values)), "interval": interval}

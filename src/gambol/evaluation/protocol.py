@@ -11,6 +11,7 @@ from gambol.arrays import Array
 from gambol.errors import GambolError
 from gambol.evaluation import metrics
 from gambol.evaluation.action_recognisers import HumanAct12Evaluator, StgcnEvaluator
+from gambol.evaluation.batched import BATCH, sample_batch
 from gambol.evaluation.behaviour import check_model
 from gambol.evaluation.evaluators import Evaluator
 from gambol.evaluation.guo import GuoEvaluator
@@ -18,11 +19,14 @@ from gambol.evaluation.own import OwnEvaluator
 from gambol.evaluation.physics import FPS, measured_positions, physical_measures
 from gambol.files import PathLike
 from gambol.generation.hints import decode_onto
-from gambol.generator import Model, load
+from gambol.generator import Model
+from gambol.models import SHIPPED, open_model
 from gambol.motion.feet import plant_feet
+from gambol.networks import build_network
 from gambol.networks.torch_files import load_torch_file
 from gambol.progress import track
 from gambol.training.dataset import Dataset, Item
+from gambol.training.loop import training_device
 
 _FEWEST_ITEMS = 4
 _PHYSICS_CLIPS = 300
@@ -128,6 +132,10 @@ class _Evaluation:
             )
         self.real, self.training = splits[self.split], splits["train"]
         self.evaluator = open_evaluator(dataset, folder, self.condition, protocol)
+        self.retrieval_batch = min(metrics.RETRIEVAL_BATCH, len(self.real.groups), protocol.samples)
+        self.gpu_network, weights = None, self.sampler.model.weights
+        if weights and (device := training_device()).type != "cpu":
+            self.gpu_network = build_network(self.sampler.method, weights).to(device).eval()
 
     def generate(
         self, items: list[Item], lengths: list[int], rng: np.random.Generator
@@ -136,10 +144,17 @@ class _Evaluation:
             {"text": item.caption, "action": item.action, "none": ""}[self.condition]
             for item in items
         ]
-        jobs = track(zip(prompts, lengths, strict=True), len(items), "Generating")
+        conditions = list(map(self.model.condition, prompts))
+        if self.gpu_network is None:
+            jobs = track(zip(conditions, lengths, strict=True), len(items), "Generating")
+            return [self.sampler.sample(condition, frames, rng) for condition, frames in jobs]
+        batches = [slice(start, start + BATCH) for start in range(0, len(items), BATCH)]
         return [
-            self.sampler.sample(self.model.condition(prompt), frames, rng)
-            for prompt, frames in jobs
+            motion
+            for rows in track(batches, len(batches), "Generating")
+            for motion in sample_batch(
+                self.sampler, self.gpu_network, conditions[rows], lengths[rows], rng
+            )
         ]
 
     def scores(
@@ -156,7 +171,7 @@ class _Evaluation:
         }
         if text:
             texts = self.evaluator.embed_texts(items)
-            tops = metrics.r_precision(texts, embedded, min(metrics.RETRIEVAL_BATCH, len(items)))
+            tops = metrics.r_precision(texts, embedded, self.retrieval_batch)
             scores |= {f"r_precision_top{rank}": float(share) for rank, share in enumerate(tops, 1)}
             scores["mm_dist"] = metrics.matched_distance(texts, embedded)
         elif self.condition == "action":
@@ -220,7 +235,8 @@ class _Evaluation:
 
 def evaluate(name: PathLike, data: PathLike, protocol: Protocol | None = None) -> dict[str, Any]:
     dataset, protocol = Dataset.load(data), protocol or Protocol()
-    model = load(name, statistics=(dataset.mean, dataset.deviation))
+    fallback = SHIPPED["teacher"] if name == "default" else None
+    model = Model(open_model(name, statistics=(dataset.mean, dataset.deviation)), fallback)
     dataset.check_features(model.method.features)
     if protocol.samples < _FEWEST_ITEMS or (
         protocol.repetitions is not None and protocol.repetitions < 1
@@ -243,8 +259,12 @@ def evaluate(name: PathLike, data: PathLike, protocol: Protocol | None = None) -
         "split": run.split,
         "samples": len(generated),
         "repetitions": repetitions,
+        "retrieval_batch": run.retrieval_batch,
         "metrics": {
-            row: {metric: metrics.with_interval(v) for metric, v in scores.items()}
+            row: {
+                metric: metrics.with_interval(v, published=run.evaluator.published)
+                for metric, v in scores.items()
+            }
             for row, scores in collected.items()
         },
         "physics": {

@@ -16,13 +16,19 @@ def _table(title: str, columns: dict[str, dict[str, Any]], show: Callable[[Any],
     return table
 
 
+def _score(score: dict[str, Any]) -> str:
+    return f"{score['mean']:.3f}" + (
+        "" if score["interval"] is None else f" ± {score['interval']:.3f}"
+    )
+
+
 def print_report(results: dict[str, Any]) -> None:
     console = Console(markup=False, highlight=False)
     heading = "{model}: {samples} clips of the {split} split, {repetitions} repetitions"
     console.print(heading.format(**results) + ", 95% intervals")
     caveat = "" if results["published_evaluator"] else "; not comparable with published figures"
     console.print(f"Evaluator: {results['evaluator']}{caveat}")
-    console.print(_table("metric", results["metrics"], "{0[mean]:.3f} ± {0[interval]:.3f}".format))
+    console.print(_table("metric", results["metrics"], _score))
     console.print(_table("physics", results["physics"], "{:.3f}".format))
     if "behaviours" in results:
         console.print(

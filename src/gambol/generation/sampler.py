@@ -1,11 +1,12 @@
 """Samples one window of features from a model's ONNX graphs."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from gambol.arrays import Array
+from gambol.arrays import Array, Tensor
 from gambol.diffusion import sampling
 from gambol.diffusion.processes import process_of
 from gambol.errors import GambolError
@@ -75,12 +76,14 @@ def refusal(method: Method, steps: int | None, guidance: float | None) -> str | 
     """Why a model cannot sample with these settings, if it cannot."""
     if method.student != "no" and steps not in (None, method.steps):
         return f"this student was distilled for {method.steps} steps and cannot take {steps}"
-    if guidance in (None, method.guidance):
-        return None
-    if method.student == "folded":
-        return f"this student has guidance {method.guidance:g} built in and cannot use {guidance:g}"
-    if not method.can_be_guided and guidance != 1:
+    if not method.can_be_guided and guidance not in (None, 1):
         return "this model was trained without condition dropout, so it cannot be guided"
+    if (
+        method.student == "folded"
+        and method.can_be_guided
+        and guidance not in (None, method.guidance)
+    ):
+        return f"this student has guidance {method.guidance:g} built in and cannot use {guidance:g}"
     return None
 
 
@@ -112,12 +115,22 @@ class Sampler:
             self._scale = 1
         self.null = Encoded.of_id(0, method.text_width)
 
-    def _padded_frames(self, frames: int) -> int:
+    def padded_frames(self, frames: int) -> int:
         method = self.method
         if not method.mask_frames:
             return method.max_frames
         frames = max(frames, _SHORTEST_WINDOW_FRAMES) if method.takes_masks else frames
         return -(-frames // method.frames_per_token) * method.frames_per_token
+
+    def guided(self, conditional: sampling.Denoiser, null: sampling.Denoiser) -> sampling.Denoiser:
+        return sampling.guided(conditional, null, self._scale, self._guided_times.__contains__)
+
+    def run(self, denoise: sampling.Denoiser, draw_noise: Callable[[], Tensor]) -> Tensor:
+        """Normalised motion, of the shape and array type of the noise."""
+        ancestral, beta = self.method.sampler == "ancestral", self.method.variance == "beta"
+        return sampling.sample(
+            denoise, self._process, self._grid, draw_noise, ancestral=ancestral, beta_variance=beta
+        )
 
     def sample(
         self,
@@ -128,28 +141,18 @@ class Sampler:
     ) -> Array:
         """(frames, D) features. A mask-trained model's known values are its own copy of them."""
         method, model = self.method, self.model
-        shape = (self._padded_frames(frames), self.layout.width)
+        shape = (self.padded_frames(frames), self.layout.width)
         rows = np.minimum(np.arange(shape[0]), frames - 1)
         mask = np.zeros(shape, bool) if known is None else known.mask[rows]
         frame_mask = np.ones(shape[0], bool)
-        denoise = null = self.network.denoiser(self.null, mask, frame_mask)
+        denoise = self.network.denoiser(self.null, mask, frame_mask)
         if condition is not None:
-            conditional = self.network.denoiser(condition, mask, frame_mask)
-            denoise = sampling.guided(
-                conditional, null, self._scale, self._guided_times.__contains__
-            )
+            denoise = self.guided(self.network.denoiser(condition, mask, frame_mask), denoise)
         if known is not None:
             values = ((known.values[rows] - model.mean) / model.deviation).astype(np.float32)
             denoise = (sampling.informed if method.takes_masks else sampling.overwriting)(
                 denoise, values, mask
             )
-        motion = sampling.sample(
-            denoise,
-            self._process,
-            self._grid,
-            lambda: rng.standard_normal(shape, np.float32),
-            ancestral=method.sampler == "ancestral",
-            beta_variance=method.variance == "beta",
-        )
+        motion = self.run(denoise, lambda: rng.standard_normal(shape, np.float32))
         features: Array = motion[:frames] * model.deviation + model.mean
         return features

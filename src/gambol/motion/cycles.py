@@ -55,6 +55,12 @@ def travel(clip: Clip, rig: Humanoid, loops: bool) -> Array:
     return _trend(clip.positions[:, rig.hips] * FLAT, clip.fps, loops)
 
 
+def turning(clip: Clip, rig: Humanoid, loops: bool) -> Array:
+    """(T,) the steady change of heading since the first frame."""
+    headings = rig.headings(clip)
+    return _trend(headings - headings[0], clip.fps, loops)
+
+
 def mean_speed(clip: Clip, rig: Humanoid, loops: bool) -> float:
     metres = np.linalg.norm(np.diff(travel(clip, rig, loops), axis=0), axis=-1).sum()
     return float(metres * clip.fps / max(len(clip) - 1, 1))
@@ -66,7 +72,7 @@ def in_place(clip: Clip, rig: Humanoid, loops: bool) -> Clip:
 
 def with_root_motion(clip: Clip, rig: Humanoid, loops: bool) -> Clip:
     """The same motion, with its travel and heading on a root bone. One is added if need be."""
-    path, turns = travel(clip, rig, loops), _trend(rig.headings(clip), clip.fps, loops)
+    path, turns = travel(clip, rig, loops), turning(clip, rig, loops)
     hips_positions, hips = clip.positions[:, rig.hips], rig.hips
     skeleton, world, translations = (
         clip.skeleton,
@@ -77,7 +83,7 @@ def with_root_motion(clip: Clip, rig: Humanoid, loops: bool) -> Clip:
         skeleton, hips = _under_root(skeleton), 1
         world = np.concatenate([world[:, :1], world], axis=1)
         translations = np.concatenate([0 * translations[:, :1], translations], axis=1)
-    world[:, skeleton.lineage[:, hips] == 0] = about_axis(1, turns - turns[0])[:, None]
+    world[:, skeleton.lineage[:, hips] == 0] = about_axis(1, turns)[:, None]
     translations[:, 0] = skeleton.offsets[0] + path
     rooted = replace(clip, skeleton=skeleton, world_rotations=world, translations=translations)
     return rooted.shifted(hips_positions - rooted.positions[:, hips], hips)

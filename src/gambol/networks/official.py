@@ -117,7 +117,7 @@ def read_official(path: Path, statistics: PathLike | tuple[Array, Array] | None)
     width = layout_named(method.features).width
     if method.features == "action":
         mean, deviation = np.zeros(width, np.float32), np.ones(width, np.float32)
-    elif isinstance(statistics, tuple):
+    elif isinstance(statistics, tuple) and not (folder / "Mean.npy").is_file():
         mean, deviation = statistics
     else:
         source = "HumanML3D" if method.features == "humanml3d" else "KIT-ML"
@@ -126,7 +126,10 @@ def read_official(path: Path, statistics: PathLike | tuple[Array, Array] | None)
             f"{folder} or give --statistics"
         )
         mean, deviation = find_statistics(
-            [Path(statistics or folder)], ("Mean.npy", "Std.npy"), width, origin
+            [folder if isinstance(statistics, tuple) else Path(statistics or folder)],
+            ("Mean.npy", "Std.npy"),
+            width,
+            origin,
         )
     return ModelFile(
         method,

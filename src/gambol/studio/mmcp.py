@@ -15,6 +15,7 @@ from gambol.formats.gltf.character import character_of
 from gambol.formats.gltf.document import Document
 from gambol.formats.gltf.writing import node_tracks
 from gambol.generator import DEFAULT_FPS, Model, choose_seed
+from gambol.motion import cycles
 from gambol.motion.body import BODY, SIDES
 from gambol.motion.clip import Clip
 from gambol.motion.humanoid import Humanoid
@@ -23,6 +24,7 @@ from gambol.studio.guard import MAX_REQUEST_BYTES, MAX_SECONDS, Worker
 
 MODEL_ID = "gambol"
 _MAX_JOINTS = 500
+_MAX_POSES = 1_500_000
 _CONTACT_JOINTS = [side + part for side in SIDES for part in ("Foot", "ToeBase")]
 
 
@@ -57,7 +59,7 @@ def _rig(joints: tuple[tuple[Any, ...], ...]) -> Humanoid:
         raise ProtocolError("invalid_skeleton", str(error).partition("; ")[0]) from None
 
 
-def _result(clips: list[Clip], rig: Humanoid) -> MotionResult:
+def _result(clips: list[Clip], rig: Humanoid, loop: bool) -> MotionResult:
     # Clients expect travel on the root, so what the hips move below it is handed up.
     rotations, roots = [], []
     for clip in clips:
@@ -72,6 +74,7 @@ def _result(clips: list[Clip], rig: Humanoid) -> MotionResult:
         rotations=np.array(rotations),
         root_translations=np.array(roots),
         joint_names=names,
+        trajectories=[_trajectory(clip, rig, loop) for clip in clips],
         foot_contacts={
             mapping[name]: contacts[..., index]
             for index, name in enumerate(_CONTACT_JOINTS)
@@ -79,6 +82,25 @@ def _result(clips: list[Clip], rig: Humanoid) -> MotionResult:
         },
         canonical_to_request=None if names == BODY.names else mapping,
     )
+
+
+def _trajectory(clip: Clip, rig: Humanoid, loop: bool) -> dict[str, Any]:
+    """The travel that --in-place would remove; the SDK's own fit takes longer than generating."""
+    return {
+        "model": "curve",
+        "loop": loop,
+        "params": {"speed": cycles.mean_speed(clip, rig, loop)},
+        "position": cycles.travel(clip, rig, loop)[:, ::2].astype(float).round(4).tolist(),
+        "yaw": cycles.turning(clip, rig, loop).astype(float).round(5).tolist(),
+    }
+
+
+def _can_guide(model: Model, scale: float) -> bool:
+    try:
+        model.sampler(guidance=scale)
+    except GambolError:
+        return False
+    return True
 
 
 class GambolBackbone(Backbone):
@@ -93,7 +115,11 @@ class GambolBackbone(Backbone):
             supports_loop=True,
             supported_constraints=["root_path", "effector_target", "pose_keyframe"],
             supported_segments=["unconditioned"] + ["text"] * (model.method.condition != "none"),
-            supported_guidance_types=["nocfg"] + ["regular"] * model.method.can_be_guided,
+            supported_guidance_types=[
+                kind
+                for kind, scale in (("nocfg", 1.0), ("regular", 1.7))
+                if _can_guide(model, scale)
+            ],
             predicted_contact_joints=_CONTACT_JOINTS,
             native_clip_seconds=model.method.max_frames / model.sampler().layout.fps,
             chunking="stitched",
@@ -102,6 +128,7 @@ class GambolBackbone(Backbone):
                 max_duration_seconds=MAX_SECONDS,
                 max_request_bytes=MAX_REQUEST_BYTES,
                 max_prompt_length=1000,
+                max_batch_size=4,
             ),
         )
 
@@ -123,8 +150,8 @@ class GambolBackbone(Backbone):
             request.fps(DEFAULT_FPS),
             request.segments or [request],
         )
-        if fps > 240:
-            raise GambolError("the frame rate may be at most 240")
+        if options.num_samples * request.total_frames * len(rig.skeleton) > _MAX_POSES:
+            raise GambolError(f"samples times frames times joints may be at most {_MAX_POSES:,}")
         guidance = options.guidance
         if guidance and guidance.type not in self._spec.supported_guidance_types:
             raise ProtocolError("invalid_options", f"{guidance.type} guidance is not supported")
@@ -150,4 +177,4 @@ class GambolBackbone(Backbone):
             ),
             rig=rig,
         )
-        return _result(clips, rig)
+        return _result(clips, rig, options.loop)

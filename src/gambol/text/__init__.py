@@ -5,12 +5,10 @@ from functools import cache
 
 from gambol.text.encoded import Encoded, TextEncoder
 
-FOLDER_VARIABLE = "GAMBOL_TEXT_ENCODER"
-
 
 def text_encoder(name: str, threads: int = 0) -> TextEncoder:
-    """From the folder in GAMBOL_TEXT_ENCODER if that is set, and otherwise from the hub."""
-    return _open(name, os.environ.get(FOLDER_VARIABLE), threads)
+    """From the folder in GAMBOL_MINILM (or _CLIP, _DISTILBERT) if that is set, or from the hub."""
+    return _open(name, os.environ.get(f"GAMBOL_{name.upper()}"), threads)
 
 
 @cache

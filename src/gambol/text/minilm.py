@@ -28,7 +28,7 @@ def _find(name: str, folder: str | None) -> str:
         raise GambolError(
             f"cannot download the text encoder {REPOSITORY} "
             f"({type(error).__name__}); connect once, "
-            "or set GAMBOL_TEXT_ENCODER to a folder that holds it"
+            "or set GAMBOL_MINILM to a folder that holds it"
         ) from None
 
 

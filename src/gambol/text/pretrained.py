@@ -15,6 +15,7 @@ _log = logging.getLogger("gambol")
 
 
 def _load(kind: Any, repository: str, folder: str | None) -> Any:
+    variable = "GAMBOL_CLIP" if repository == Clip.repository else "GAMBOL_DISTILBERT"
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     for only_cached in (True, False):  # the network is touched only on first use
@@ -26,7 +27,7 @@ def _load(kind: Any, repository: str, folder: str | None) -> Any:
             reason = type(error).__name__
     raise GambolError(
         f"cannot load the text encoder {folder or repository} ({reason}); connect once, "
-        f"or set GAMBOL_TEXT_ENCODER to a folder that holds {repository}"
+        f"or set {variable} to a folder that holds {repository}"
     )
 
 

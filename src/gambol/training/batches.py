@@ -23,7 +23,7 @@ _BUCKET_FRAMES = np.array([28, 36, 44, 56, 68, 84, 104, 128, 160, 196])
 _BUCKET_WORDS = (11, 19)
 _MAX_RETIMING = 1.16
 _SHORTEST_CROP_FRAMES = 68
-_CACHED_CAPTIONS = 120_000
+_CACHED_CHANNELS = 120_000 * 384  # captions times their width; about 1.4 GB when full
 
 
 class Batch(NamedTuple):
@@ -76,14 +76,15 @@ class Batches:
         if not self.items:
             wanted = {"text": "captions", "action": "action labels", "none": "captioned takes"}
             raise GambolError(f"the training set's {split} split has no {wanted[method.condition]}")
-        self._encoded_text = lru_cache(_CACHED_CAPTIONS)(self._encode_text)
+        self._encoded_text = lru_cache(_CACHED_CHANNELS // method.text_width)(self._encode_text)
         self._lengths, weights = self._buckets(self._item_weights())
         # Short clips come in larger batches, so that every update costs about the same.
         longest = method.max_frames
         scale = (
             (longest / 2 / self._lengths) ** 0.7 if training.batching == "buckets" else np.ones(1)
         )
-        self._sizes = np.maximum(np.rint(training.batch_size * scale), 1).astype(int)
+        processes = torch.distributed.get_world_size() if torch.distributed.is_initialized() else 1
+        self._sizes = np.maximum(np.rint(training.batch_size * scale), processes).astype(int)
         self._bucket_odds = weights.sum(axis=1) / self._sizes
         self._bucket_odds /= self._bucket_odds.sum()
         self._cumulative = np.cumsum(weights, axis=1)
@@ -133,7 +134,10 @@ class Batches:
             return self._encoded_text(swap_sides(item.caption) if mirrored else item.caption)
         labelled = item and method.condition == "action"
         return Encoded.of_id(
-            method.actions.index(item.action) + 1 if item and labelled else 0, method.text_width
+            method.actions.index(swap_sides(item.action) if mirrored else item.action) + 1
+            if item and labelled
+            else 0,
+            method.text_width,
         )
 
     def _fitted(self, item: Item, frames: int, rng: np.random.Generator) -> Array:
@@ -172,6 +176,7 @@ class Batches:
             item = self.items[index]
             features = self._fitted(item, frames, rng)
             mirrored = self._native and training.mirror and rng.random() < 0.5
+            mirrored &= method.condition != "action" or swap_sides(item.action) in method.actions
             count = lengths[row] = len(features)
             motion[row, :count] = (
                 (NATIVE.mirror(features) if mirrored else features) - self._model.mean

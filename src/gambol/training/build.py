@@ -28,6 +28,7 @@ from gambol.training.research_sets import read_research_set
 from gambol.training.takes import SourceTake, find_takes
 
 MIN_SECONDS = 1.0
+MAX_CAPTION_CHARACTERS = 600  # ordinary text of this length is well within what encoders read
 _GLITCH_DEGREES = 100  # between two frames
 _NOTABLE_FLOOR_M = 0.15
 _TAKES_FOR_WORKERS = 80  # fewer are done before a worker process has started
@@ -90,6 +91,9 @@ def _written_items(source: SourceTake, frames: int, fps: float, collector: Colle
         start, stop = round(row.start_s * fps), round(min(row.end_s * fps, frames))
         if stop - start < MIN_SECONDS * fps - 1:
             reason = f"from {row.start_s:g} s it covers under {MIN_SECONDS:g} s of the take"
+            collector.leave_out(f"a caption of {source.name}", reason)
+        elif len(row.caption) > MAX_CAPTION_CHARACTERS:
+            reason = f"it is over {MAX_CAPTION_CHARACTERS} characters long"
             collector.leave_out(f"a caption of {source.name}", reason)
         elif row.caption or row.action:
             weight = min((stop - start) / fps / 6, 3) ** 0.4  # longer stretches count a little more

@@ -3,6 +3,7 @@
 import json
 import secrets
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -93,7 +94,8 @@ class Dataset:
         write_bytes(folder / INDEX_NAME, json.dumps(index).encode())
         for stale in folder.glob("features-????????.npy"):
             if stale.name != table:
-                stale.unlink()
+                with suppress(PermissionError):  # Windows, while a run has it open
+                    stale.unlink()
 
     @classmethod
     def load(cls, folder: PathLike) -> "Dataset":

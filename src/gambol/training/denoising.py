@@ -5,6 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from gambol.diffusion.processes import process_of
+from gambol.diffusion.sampling import Denoiser
 from gambol.modelfile import ModelFile
 from gambol.networks.base import Network
 from gambol.training.batches import Batch, Batches
@@ -23,6 +24,12 @@ def predict(network: nn.Module, noisy: Tensor, times: Tensor, batch: Batch) -> T
         noisy, times, batch.vectors, batch.ids, batch.known, batch.token_mask, batch.frame_mask
     )
     return clean.float()
+
+
+def denoiser(network: nn.Module, batch: Batch) -> Denoiser:
+    return lambda noisy, time: predict(
+        network, noisy, torch.full((len(noisy),), float(time), device=noisy.device), batch
+    )
 
 
 def draw_noise(rng: np.random.Generator, shape: torch.Size) -> Tensor:

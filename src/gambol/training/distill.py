@@ -15,7 +15,7 @@ from gambol.training import imagined
 from gambol.training.batches import Batches
 from gambol.training.config import chosen_values, preset_values
 from gambol.training.dataset import Dataset
-from gambol.training.runs import FEW_TAKES, Run, check_same_network, trainable_model
+from gambol.training.runs import FEW_TAKES, Run, check_same_network, derived, trainable_model
 from gambol.training.tacd import Tacd
 
 
@@ -35,8 +35,7 @@ def distill(
         trainable_model(teacher_name, dataset, statistics),
         Run.open(Path(output), Tacd.name),
     )
-    if teacher.method.student != "no":
-        raise GambolError(f"{teacher_name} is already a student; distil its teacher")
+    run.check_origin(teacher_name)
     if dataset is None and teacher.method.condition != "text":
         raise GambolError("this model takes no text, so --data must be a training set")
     defaults = asdict(teacher.method) | preset_values("tacd")
@@ -49,17 +48,18 @@ def distill(
     check_same_network(teacher.method, method, str(teacher_name))
     if method.student == "no" or method.sampler != "ddim":
         raise GambolError("a student is folded or guided, and samples with ddim")
-    if run.checkpoint and method.steps != run.checkpoint["settings"]["steps"]:
-        raise GambolError(
-            f"{output} is a {run.checkpoint['settings']['steps']}-step run; choose another folder"
-        )
-    if not method.can_be_guided:
-        method = replace(method, guidance=1.0)
+    for name in (
+        ("steps", "guidance", "guided_share", "grid_power", "student") if run.checkpoint else ()
+    ):
+        if run.checkpoint and getattr(method, name) != run.checkpoint["settings"][name]:
+            raise GambolError(
+                f"{name} cannot change within the run in {output}; choose another folder"
+            )
 
-    student = run.resumed(replace(teacher, method=method))
+    student = run.resumed(derived(teacher, teacher_name, method))
     if dataset is None:  # there is no motion to take known values from
         own = Batches(
-            imagined.prompts_only(teacher, read_prompts(data)),
+            imagined.prompts_only(teacher, read_prompts(data, only_training=True)),
             "train",
             student,
             replace(training, mask_share=0.0),

@@ -7,7 +7,7 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs, PartialState
+from accelerate.utils import broadcast_object_list
 from rich.console import Console
 from rich.progress import Progress, TextColumn
 from torch import Tensor, nn
@@ -54,7 +55,15 @@ class Objective(ABC):
 
 
 def read_checkpoint(folder: Path) -> dict[str, Any] | None:
-    path = folder / CHECKPOINT_NAME
+    """The main process's checkpoint, for every process: machines may not share a disk."""
+    main = PartialState(cpu=_only_cpu()).is_main_process
+    checkpoint: dict[str, Any] | None = broadcast_object_list(
+        [_read(folder / CHECKPOINT_NAME) if main else None]
+    )[0]
+    return checkpoint
+
+
+def _read(path: Path) -> dict[str, Any] | None:
     if not path.exists():
         return None
     checkpoint = load_torch_file(path)
@@ -126,6 +135,7 @@ class Trainer:
         self.folder, self.model, self.objective, self.training = folder, model, objective, training
         self.accelerator = Accelerator(
             cpu=_only_cpu(),
+            mixed_precision="no",  # ours is bf16 autocast, which needs no loss scaling
             kwargs_handlers=[DistributedDataParallelKwargs(broadcast_buffers=False)],
         )
         self.network = network.to(self.accelerator.device).train()
@@ -172,7 +182,10 @@ class Trainer:
         }
         with replacing(self.folder / CHECKPOINT_NAME) as scratch:
             torch.save(checkpoint, scratch)
-        self.trained_model().save(self.folder / RUN_MODEL_NAME)
+        with suppress(
+            PermissionError
+        ):  # Windows, while someone generates from it; the next save will do
+            self.trained_model().save(self.folder / RUN_MODEL_NAME)
 
     def accumulate_gradients(self) -> float:
         """Every process draws the same batch and takes its share of the rows."""
@@ -190,13 +203,14 @@ class Trainer:
 
     def step(self) -> float:
         loss = self.accumulate_gradients()
-        if not np.isfinite(loss):
+        norm = nn.utils.clip_grad_norm_(
+            self.network.parameters(), self.training.gradient_clip or np.inf
+        )
+        if not np.isfinite(
+            loss + float(norm)
+        ):  # before it can reach the weights and the checkpoint
             raise GambolError(
-                f"the loss is {loss} at update {self.update}; lower learning_rate and run again"
-            )
-        if self.training.gradient_clip:
-            nn.utils.clip_grad_norm_(
-                self.network.parameters(), self.training.gradient_clip, foreach=True
+                f"training diverged at update {self.update}; lower learning_rate and run again"
             )
         set_learning_rate(self.optimisers, self.training, self.update)
         for optimiser in self.optimisers:

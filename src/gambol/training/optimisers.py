@@ -15,7 +15,7 @@ def make_optimisers(network: nn.Module, training: Training) -> list[torch.optim.
         return [torch.optim.AdamW(network.parameters(), rate, weight_decay=decay, fused=True)]
     inner, outer = list[nn.Parameter](), list[nn.Parameter]()
     for name, parameter in network.named_parameters():
-        hidden = any(part in name for part in ("block", "word_keys", "layers"))
+        hidden = any(part in name for part in ("block", "word_keys", "layers", "gru"))
         (inner if hidden and parameter.ndim == 2 else outer).append(parameter)
     return [
         torch.optim.Muon(inner, rate, weight_decay=decay, adjust_lr_fn="match_rms_adamw"),

@@ -68,6 +68,12 @@ class Run:
                     )
         return method, training
 
+    def check_origin(self, name: PathLike) -> None:
+        if self.checkpoint and self.checkpoint["history"].get("from") != _lasting_name(name):
+            raise GambolError(
+                f"the run in {self.folder} did not start from {name}; choose another folder"
+            )
+
     def resumed(self, model: ModelFile) -> ModelFile:
         """The model with the statistics and history that the run began with."""
         if not self.checkpoint:
@@ -117,8 +123,21 @@ def trainable_model(
     if dataset and not statistics:
         statistics = dataset.mean, dataset.deviation
     model = open_model(SHIPPED["teacher"] if name == "default" else name, statistics=statistics)
+    if model.method.student != "no":
+        raise GambolError(f"{name} is a student; go on from its teacher instead")
     if not model.weights:
         raise GambolError(f"{name} holds only a fast copy, with no trainable weights")
     if dataset:
         dataset.check_features(model.method.features)
     return model
+
+
+def _lasting_name(name: PathLike) -> str:
+    if Path(name).exists():
+        return str(Path(name).resolve())
+    return "teacher" if name == "default" else str(name)
+
+
+def derived(start: ModelFile, name: PathLike, method: Method) -> ModelFile:
+    """The model that a run begins with, which remembers where it came from."""
+    return replace(start, method=method, history=start.history | {"from": _lasting_name(name)})

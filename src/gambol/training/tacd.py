@@ -20,7 +20,7 @@ from gambol.modelfile import ModelFile
 from gambol.networks.base import Network
 from gambol.training.batches import Batch, Batches
 from gambol.training.config import Training
-from gambol.training.denoising import draw_noise, predict
+from gambol.training.denoising import denoiser, draw_noise
 from gambol.training.loop import Objective, training_device
 from gambol.training.losses import MotionLoss
 from gambol.training.optimisers import update_average
@@ -87,15 +87,12 @@ class Tacd(Objective):
     def _denoiser(
         self, network: nn.Module, batch: Batch, segment: int, *, guided: bool
     ) -> sampling.Denoiser:
-        def given(conditions: Batch) -> sampling.Denoiser:
-            return lambda noisy, time: predict(
-                network, noisy, torch.full((len(noisy),), time, device=self._device), conditions
-            )
-
         method = self._method
         guided = guided and method.can_be_guided and segment < method.guided_steps(method.steps)
         return sampling.guided(
-            given(batch), given(batch.unconditioned()), method.guidance if guided else 1
+            denoiser(network, batch),
+            denoiser(network, batch.unconditioned()),
+            method.guidance if guided else 1,
         )
 
     def loss(self, network: nn.Module, rng: np.random.Generator, rows: slice) -> tuple[Tensor, int]:

@@ -23,7 +23,7 @@ from gambol.training.batches import Batches
 from gambol.training.config import PRESETS, Training, chosen_values, preset_values
 from gambol.training.dataset import Dataset
 from gambol.training.denoising import Denoising
-from gambol.training.runs import FEW_TAKES, Run, check_same_network, trainable_model
+from gambol.training.runs import FEW_TAKES, Run, check_same_network, derived, trainable_model
 
 _DURATION_EXAMPLES = 4000
 _PRESET_OF_ARCHITECTURE = {"fast": "fast", "stgmd": "stgmd"}
@@ -32,7 +32,7 @@ _PRESET_OF_ARCHITECTURE = {"fast": "fast", "stgmd": "stgmd"}
 def _defaults(preset: str | None, dataset: Dataset, start: ModelFile | None) -> dict[str, Any]:
     if start:
         own = _PRESET_OF_ARCHITECTURE.get(start.method.architecture, "mdm")
-        values = preset_values(preset or own) | asdict(start.method) | {"student": "no"}
+        values = preset_values(preset or own) | asdict(start.method)
         return values | (
             preset_values("tuning") if own == "fast" and len(dataset.takes) < FEW_TAKES else {}
         )
@@ -69,6 +69,8 @@ def train(
         Run.open(Path(output), Denoising.name),
         chosen_values(config, settings),
     )
+    if start_from:
+        run.check_origin(start_from)
     start_name = run.checkpoint["history"].get("from") if run.checkpoint else start_from
     start = trainable_model(start_from, dataset) if start_from and not run.checkpoint else None
     method, training = run.settings(_defaults(preset, dataset, start), chosen)
@@ -77,11 +79,13 @@ def train(
         if preset != expected:
             raise GambolError(f"this continues a {expected} model, so --preset cannot be {preset}")
     dataset.check_features(method.features)
-    if start:
-        check_same_network(start.method, method, str(start_from))
-        model = replace(
-            start, method=method, history=start.history | {"from": _portable_name(start_from)}
+    if method.condition == "action" and (unknown := set(dataset.actions) - set(method.actions)):
+        raise GambolError(
+            f"the model has no class {min(unknown)!r}; it knows {', '.join(method.actions)}"
         )
+    if start and start_from:
+        check_same_network(start.method, method, str(start_from))
+        model = derived(start, start_from, method)
     else:
         if method.condition == "text":
             method = replace(method, text_width=text_encoder(method.text_encoder, threads=1).width)
@@ -114,7 +118,3 @@ def train(
     elif method.condition == "text":
         model.duration = _fitted_duration(batches, method, dataset.layout.fps)
     return run.train(model, network, objective, training, minutes)
-
-
-def _portable_name(name: PathLike | None) -> str:
-    return str(Path(name).resolve()) if name and Path(name).exists() else str(name)

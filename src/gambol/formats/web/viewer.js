@@ -31,11 +31,25 @@ class Viewer {
     this.sun = new THREE.DirectionalLight(0xffffff, 2);
     this.sun.castShadow = true;
     this.sun.shadow.mapSize.set(1024, 1024);
-    this.floor = new THREE.Mesh(new THREE.PlaneGeometry(100, 100).rotateX(-Math.PI / 2), new THREE.ShadowMaterial({ opacity: 0.2 }));
+    this.floor = new THREE.Mesh(new THREE.PlaneGeometry(100, 100, 20, 20).rotateX(-Math.PI / 2), new THREE.ShadowMaterial({ opacity: 0.2 }));
     this.floor.receiveShadow = true;
-    this.floor.add(new THREE.GridHelper(100, 100, 0xcfccc4, 0xcfccc4));
+    this.floor.add(Viewer.#metreTiles());
     this.path = new THREE.Group();
     this.scene.add(new THREE.HemisphereLight(0xffffff, 0x8a8478, 1.7), this.sun, this.sun.target, this.floor, this.path);
+  }
+
+  static #metreTiles() {
+    const tile = Object.assign(document.createElement("canvas"), { width: 128, height: 128 });
+    const pen = tile.getContext("2d");
+    for (const [colour, inset] of [["#c6c2b8", 0], ["#e9e7e1", 1]]) {
+      pen.fillStyle = colour;
+      pen.fillRect(inset, inset, 128 - 2 * inset, 128 - 2 * inset);
+    }
+    const wrap = THREE.RepeatWrapping;
+    const map = Object.assign(new THREE.CanvasTexture(tile), { wrapS: wrap, wrapT: wrap, anisotropy: 4, colorSpace: THREE.SRGBColorSpace });
+    map.repeat.set(100, 100);
+    const plane = new THREE.PlaneGeometry(100, 100, 20, 20).rotateX(-Math.PI / 2);
+    return new THREE.Mesh(plane, new THREE.MeshBasicMaterial({ map, depthWrite: false }));
   }
 
   #resize() {

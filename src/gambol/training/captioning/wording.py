@@ -20,7 +20,7 @@ _OFTEN = [" repeatedly", " several times", " again and again", " over and over",
 _PAST = _PHRASES["past"]
 _CHOICE = re.compile(r"\(([^()]*)\)")
 _SIDED = re.compile(
-    r"\b(?:left|right)(?=\b|wards?|hand)|\b(?:counter|anti)?[- ]?clock[- ]?wise", re.I
+    r"(?<![a-z])(?:left|right)(?=[^a-z]|$|ward|hand)|\b(?:counter|anti)?[- ]?clock[- ]?wise", re.I
 )
 
 
