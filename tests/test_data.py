@@ -62,8 +62,14 @@ def test_ambiguous_captions_name_their_cause(tmp_path, content, cause):
     ],
 )
 def test_prompt_lists(tmp_path, text):
-    (tmp_path / "prompts.csv").write_bytes(text.encode())
-    assert read_prompts(tmp_path / "prompts.csv") == ["walks, then stops", "waves"]
+    (tmp_path / "prompts.txt").write_bytes(text.encode())
+    assert read_prompts(tmp_path / "prompts.txt") == ["walks, then stops", "waves"]
+
+
+def test_a_table_with_no_prompt_column_is_not_read_as_prompts(tmp_path):
+    (tmp_path / "shots.csv").write_text("id,description\n1,walks\n")
+    with pytest.raises(GambolError, match="name one of them prompt"):
+        read_prompts(tmp_path / "shots.csv")
 
 
 def test_distilling_from_a_table_leaves_out_held_out_captions(tmp_path):

@@ -233,3 +233,23 @@ def test_clean_up_keeps_jumps_airborne_and_lying_bodies_down(model):
     assert jump.positions[:, pair("ToeBase"), 1].min(axis=1).max() > 0.15
     assert lying.positions[-1, 0, 1] < 0.3 and lying.positions[..., 1].min() > -0.02
     assert gambol.retarget(replace(jump, contacts=None), OURS).positions[:, 0, 1].max() > 1.1
+
+
+def test_a_pose_from_a_file_stands_on_the_floor_on_a_rig_of_another_size(model, walk, tmp_path):
+    walk.save(tmp_path / "a.bvh")
+    small = Humanoid(BODY.transformed(np.eye(3, dtype=np.float32) * 0.6))
+    pose = {"type": "pose_keyframe", "frame": 30, "file": str(tmp_path / "a.bvh"), "file_frame": 10}
+    clip = model.generate("a person walks", seconds=2, seed=0, rig=small, constraints=[pose])
+    assert abs(clip.positions[30, pair("ToeBase"), 1].min()) < 0.04
+
+
+def test_loops_combine_with_paths_and_with_constraints_at_their_seam(model):
+    pose = {"type": "pose_keyframe", "frame": 89, "joint_rotations": {"RightArm": [0, 0, 0, 1]}}
+    for options in (
+        {"path": [(0, 2), (2, 2)]},
+        {"constraints": [pin("LeftHand", 82, (0.4, 1.2, 0.2)), pose]},
+    ):
+        clip = model.generate(
+            "a person stands", seconds=3, seed=0, loop=True, in_place=True, **options
+        )
+        assert_allclose(clip.positions[-1], clip.positions[0], atol=0.01)

@@ -307,3 +307,46 @@ def test_previews_show_a_moving_figure(walk, tmp_path):
     assert len(frames) == 30 and (frames[0] != frames[15]).mean() > 0.02
     assert "<script>alert" not in (tmp_path / "a.html").read_text(encoding="utf-8")
     assert short._repr_html_().startswith("<iframe sandbox")
+
+
+@pytest.mark.parametrize(
+    ("written", "fps"),
+    [
+        ("0.017", 60),
+        ("0.0042", 240),
+        ("0.04", 25),
+        ("0.05", 20),
+        ("0.033367", 29.97),
+        ("0.01", 100),
+    ],
+)
+def test_bvh_rates_are_read_as_meant(walk, written, fps):
+    assert bvh.parse(bvh_text(walk[:2]).replace("0.0333\n", written + "\n")).fps == pytest.approx(
+        fps, rel=1e-5
+    )
+
+
+@pytest.mark.parametrize("fps", [5, 29.97, 1000])
+def test_our_glb_keeps_its_rate_and_extras(walk, fps):
+    back = formats.parse_clips(
+        formats.encode(replace(walk, fps=np.float32(fps)), "a.glb"), "a.glb"
+    )[0]
+    assert (len(back), back.fps, back.info["seed"]) == (120, pytest.approx(fps), 1)
+
+
+def test_channels_that_move_no_bone_are_kept(walk):
+    document = animated(walk)
+    animation, prop = document.json["animations"][0], document.add("nodes", {"name": "prop"})
+    animation["channels"].append({"sampler": 0, "target": {"node": prop, "path": "rotation"}})
+    document.add(
+        "animations",
+        {
+            "name": "prop alone",
+            "channels": animation["channels"][-1:],
+            "samplers": animation["samplers"],
+        },
+    )
+    [clip] = formats.parse_clips(document.to_glb(), "a.glb")
+    assert [
+        each["channels"][-1]["target"]["node"] for each in animated(clip).json["animations"]
+    ] == [prop, prop]

@@ -166,3 +166,59 @@ def test_root_motion_adds_a_bone_to_a_character_that_has_none(model, walk, tmp_p
     clip.save(tmp_path / "a.glb")
     validate_gltf(tmp_path / "a.glb")
     assert_allclose(gambol.read(tmp_path / "a.glb").positions, clip.positions, atol=1e-4)
+
+
+def test_a_generated_rigify_rig_moves_as_one_body(walk, blender, tmp_path):
+    paths = [tmp_path / "full.glb", tmp_path / "deform.glb"]
+    blender("make_rigify.py", *paths)
+    for path in paths:
+        rig = gambol.read_rig(path)
+        clip = gambol.retarget(walk, rig)
+        check_likeness(clip, rig, walk)
+        assert [rig.skeleton.names[rig.joints[name]] for name in ("Hips", "Head")] == [
+            "DEF-spine",
+            "DEF-spine.006",
+        ]
+        clip.save(path)
+        assert_allclose(gambol.read(path).positions, clip.positions, atol=1e-3)
+    blender("read_back.py", 30, len(clip), path)
+    seen = np.load(f"{path}.seen.npz")
+    assert_allclose(
+        seen["joints"],
+        clip.positions[:, [clip.skeleton.names.index(name) for name in seen["names"]]],
+        atol=1e-3,
+    )
+
+
+def test_numbered_bones_and_thighs_that_hang_from_the_spine_are_matched():
+    numbered = tuple(f"mixamorig:{name}_{joint:02}" for name, joint in JOINT.items())
+    assert match_joints(replace(BODY, names=numbered)) == OURS.joints
+    parents = tuple(
+        1 if name.endswith("UpLeg") else parent
+        for name, parent in zip(BODY.names, BODY.parents, strict=True)
+    )
+    assert (
+        match_joints(replace(BODY, names=("Bip01 Pelvis", *BODY.names[1:]), parents=parents))[
+            "Hips"
+        ]
+        == 0
+    )
+
+
+def test_a_cycle_in_place_stays_one_through_files_rates_and_rigs(model, tmp_path):
+    cycle = model.generate("a person runs", seconds=2, seed=1, loop=True, in_place=True)
+    cycle.save(tmp_path / "a.glb")
+    rig = Humanoid(BODY.transformed(np.diag(np.float32([1.2, 0.8, 1]))))
+    for clip in (cycle, gambol.read(tmp_path / "a.glb").resampled(24)):
+        hips = gambol.retarget(clip, rig).positions
+        assert_allclose(hips[-1], hips[0], atol=1e-3)
+        assert abs(hips[:, 0, ::2]).max() < 0.2
+
+
+def test_root_motion_goes_on_when_a_clip_is_extended_or_retargeted(model, character):
+    rooted = model.generate("a person walks", seconds=3, seed=0, root_motion=True)
+    for clip in (
+        model.edit(rooted, "a person walks", extend=3, seed=0),
+        gambol.retarget(rooted, character),
+    ):
+        assert np.linalg.norm(clip.positions[-1, 0, ::2] - clip.positions[-1, 1, ::2]) < 0.15

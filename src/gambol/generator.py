@@ -57,7 +57,11 @@ def retarget(
     clip: Clip, rig: Rig = OURS, *, bones: Bones = None, source_bones: Bones = None
 ) -> Clip:
     """The clip on a character or skeleton (by default ours), with its feet planted on y = 0."""
-    return retarget_between(clip, Humanoid(clip.skeleton, source_bones, clip), _as_rig(rig, bones))
+    try:
+        source = Humanoid(clip.skeleton, source_bones, clip)
+    except GambolError as error:
+        raise GambolError("the input: " + str(error).replace("--bones", "--source-bones")) from None
+    return retarget_between(clip, source, _as_rig(rig, bones))
 
 
 def choose_seed(seed: int | None = None) -> int:

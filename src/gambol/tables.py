@@ -42,8 +42,13 @@ def read_prompts(path: PathLike, *, only_training: bool = False) -> list[str]:
                 ]
                 break
         else:
-            prompts = [_unquoted(line) for line in text.split("\n")]
-    except GambolError as error:
+            lines = text.split("\n")
+            if Path(path).suffix.lower() == ".csv" and any(
+                sum(map(bool, row)) > 1 for row in csv.reader(lines)
+            ):
+                raise GambolError("it has several columns; name one of them prompt")
+            prompts = list(map(_unquoted, lines))
+    except (GambolError, csv.Error) as error:
         raise GambolError(f"{path}: {error}") from None
     if not any(prompts):
         raise GambolError(f"{path} holds no prompts")

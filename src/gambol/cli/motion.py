@@ -153,6 +153,15 @@ def generate(
         _save(generator.generate(job, seed=own_seed, **options), next(outputs))
 
 
+def _read(source: Path, options: "gambol.ReadOptions", *, several: bool) -> list["gambol.Clip"]:
+    clips = gambol.read_all(source, options) if several else [gambol.read(source, options)]
+    if unit := clips[0].info.pop("guessed_unit", None):
+        typer.echo(
+            f"{source}: read with --unit {unit}, judging by the length of the legs", err=True
+        )
+    return clips
+
+
 def _placed(
     clip: "gambol.Clip", fps: float | None, rig: Any, source_bones: dict[str, str] | None
 ) -> "gambol.Clip":
@@ -192,7 +201,9 @@ def edit(
     outputs = _output_paths(output, 1)
     span = None if between is None else o.parse_numbers(between, ":", "--between", "1.5:2.8", 2)
     own_bones, target = _bones_and_rig(source_bones, bones, rig)
-    clip = gambol.read(source, gambol.ReadOptions(unit, up, source_fps, own_bones, animation))
+    [clip] = _read(
+        source, gambol.ReadOptions(unit, up, source_fps, own_bones, animation), several=False
+    )
     edited = gambol.load(model, statistics=statistics).edit(
         clip,
         prompt,
@@ -235,7 +246,9 @@ def convert(
 ) -> None:
     """Convert any motion file to any other. A file of several motions gives numbered files."""
     own_bones, target = _bones_and_rig(source_bones, bones, rig)
-    clips = gambol.read_all(source, gambol.ReadOptions(unit, up, source_fps, own_bones, animation))
+    clips = _read(
+        source, gambol.ReadOptions(unit, up, source_fps, own_bones, animation), several=True
+    )
     for clip, path in zip(clips, _output_paths(output, len(clips)), strict=True):
         _save(_placed(clip, fps, target, own_bones), path)
 

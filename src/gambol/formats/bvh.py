@@ -8,11 +8,12 @@ import numpy as np
 
 from gambol.arrays import Array
 from gambol.errors import GambolError
-from gambol.motion.clip import Clip, check_size
+from gambol.motion.clip import MAX_FPS, Clip, check_size
 from gambol.motion.rotations import IDENTITY, about_axis, to_euler_zxy
 from gambol.motion.skeleton import MAX_JOINTS, Skeleton
 
 _CHANNELS = [axis + kind for kind in ("position", "rotation") for axis in "xyz"]
+_USUAL_FPS = (12, 15, 24, 30, 48, 60, 90, 120, 240)
 _STATEMENT = re.compile(
     r"(?P<end>end\s+site)|(?:root|joint)[ \t]+(?P<name>[^{\r\n]*)|(?P<open>\{)|(?P<close>\})"
     r"|offset(?P<offset>(?:\s+[^\s{}]+){3})|channels\s+\d+(?P<channels>(?:\s+[xyz][a-z]+)*)",
@@ -76,18 +77,29 @@ def _parse_hierarchy(text: str) -> list[_Joint]:
     return joints
 
 
-def parse(text: str) -> Clip:
+def _frame_rate(frame_time: str) -> float:
+    """Frame Time is printed to few digits: 0.0333 means 30 fps, though 0.033367 is 29.97."""
+    seconds = float(frame_time)
+    if not 1 / MAX_FPS <= seconds <= 1:
+        raise GambolError(f"Frame Time {frame_time} gives no likely frame rate; give --source-fps")
+    precision = max(10.0 ** -len(frame_time.partition(".")[2]), 1e-7)
+    rates = sorted(_USUAL_FPS, key=lambda rate: abs(1 / rate - seconds))[:1]
+    exact = abs(1 / seconds - round(1 / seconds)) < 1e-9
+    fitting = [
+        rate
+        for rate in [*rates * (not exact), round(1 / seconds)]
+        if abs(1 / rate - seconds) < precision
+    ]
+    return fitting[0] if fitting else 1 / seconds
+
+
+def parse(text: str, fps: float | None = None) -> Clip:
     """The file as written: in its own unit and axes. Position channels replace the OFFSET."""
     header = _MOTION.search(text)
     if not header:
         raise GambolError("not a BVH file, or cut short: no MOTION, Frames and Frame Time lines")
     joints = _parse_hierarchy(text[: header.start()])
-    frames, frame_seconds = int(header[1]), float(_numbers(header[2], "Frame Time")[0, 0])
-    fps = 1 / frame_seconds if frame_seconds else 0.0
-    # Frame Time is printed to few digits: 0.0333 means 30 fps, though 0.033367 is NTSC's 29.97.
-    decimals = len(header[2].partition(".")[2])
-    if 1 <= fps < 1e6 and abs(1 / round(fps) - frame_seconds) < max(10.0**-decimals, 1e-7):
-        fps = fps if decimals < 3 else round(fps)
+    frames, fps = int(header[1]), fps or _frame_rate(header[2])
     check_size(frames, len(joints), fps)
 
     width, rows = sum(len(joint.channels) for joint in joints), text[header.end() :]

@@ -1,5 +1,8 @@
 """Key poses, pins and paths in the vocabulary of MMCP, with seconds and pose files added."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import lru_cache, partial
 from pathlib import Path as FilePath
 from typing import Any
 
@@ -10,9 +13,10 @@ from gambol.errors import GambolError
 from gambol.formats.reading import read
 from gambol.motion.clip import Clip
 from gambol.motion.constraints import PINNABLE, Constraints, KeyPose, Path, Pin, finite_array
+from gambol.motion.contacts import floor_height
 from gambol.motion.humanoid import OURS, Humanoid
 from gambol.motion.retarget import to_body, transfer
-from gambol.motion.rotations import IDENTITY, from_quaternions, inverse
+from gambol.motion.rotations import IDENTITY, Y, from_quaternions, inverse
 
 MAX_CONSTRAINTS = 10_000
 _KEYS = {
@@ -92,19 +96,26 @@ def _pin(entry: dict[str, Any], rig: Humanoid, fps: float) -> Pin:
     return Pin(name, times, positions)
 
 
-def _file_pose(entry: dict[str, Any], rig: Humanoid, folder: FilePath | None) -> Clip:
+def _take_on(rig: Humanoid, folder: FilePath | None, name: str) -> Clip:
     if folder is None:
         raise GambolError("poses cannot be read from files here")
-    take, frame = read(folder / str(entry["file"])), entry.get("file_frame", 0)
+    take = read(folder / name)
+    source, skeleton = Humanoid(take.skeleton, motion=take), rig.skeleton
+    if take.skeleton.names == skeleton.names and np.allclose(
+        take.skeleton.offsets[1:], skeleton.offsets[1:], atol=1e-4
+    ):
+        floor = floor_height(take, source)  # the rig's own take keeps its fingers too
+        return replace(take, skeleton=skeleton).shifted(
+            -floor * Y * (abs(floor) > 0.02 * rig.scale)
+        )
+    return transfer(to_body(take, source)[0], OURS, rig)
+
+
+def _file_pose(entry: dict[str, Any], take_named: Callable[[str], Clip]) -> Clip:
+    take, frame = take_named(str(entry["file"])), entry.get("file_frame", 0)
     if type(frame) is not int or not 0 <= frame < len(take):
         raise GambolError(f"file_frame must be from 0 to {len(take) - 1}")
-    if take.skeleton.names == rig.skeleton.names:
-        return Clip(rig.skeleton, take.fps, take.world_rotations, take.translations)[
-            frame : frame + 1
-        ]
-    return transfer(
-        to_body(take, Humanoid(take.skeleton, motion=take))[0][frame : frame + 1], OURS, rig
-    )
+    return take[frame : frame + 1]
 
 
 def _listed_pose(entry: dict[str, Any], rig: Humanoid) -> tuple[Clip, Array]:
@@ -123,17 +134,20 @@ def _listed_pose(entry: dict[str, Any], rig: Humanoid) -> tuple[Clip, Array]:
     )
     rotations[joints], given[joints] = from_quaternions(quaternions), True
     if rig.character:  # its rotations are in its nodes' own axes
-        frames = rig.character.rest_frames
-        rotations[joints] = frames.above[joints] @ rotations[joints] @ inverse(frames.own[joints])
+        frames, acting = rig.character.rest_frames, rig.character.acting
+        nodes = [acting[1][joint] for joint in joints] if acting else joints
+        rotations[joints] = frames.above[nodes] @ rotations[joints] @ inverse(frames.own[nodes])
     return Clip.from_world(
         skeleton, 1, skeleton.to_world(rotations[None]), skeleton.offsets[:1]
     ), given
 
 
-def _pose(entry: dict[str, Any], rig: Humanoid, fps: float, folder: FilePath | None) -> KeyPose:
+def _pose(
+    entry: dict[str, Any], rig: Humanoid, fps: float, take_named: Callable[[str], Clip]
+) -> KeyPose:
     from_file, hips = "file" in entry, np.full(3, np.nan)
     if from_file:
-        pose, given = _file_pose(entry, rig, folder), np.ones(len(rig.skeleton), bool)
+        pose, given = _file_pose(entry, take_named), np.ones(len(rig.skeleton), bool)
         hips[1] = pose.positions[0, rig.hips, 1]
     else:
         pose, given = _listed_pose(entry, rig)
@@ -163,6 +177,7 @@ def parse_constraints(
     entries = entries.get("constraints", [entries]) if isinstance(entries, dict) else entries
     if not isinstance(entries, list | tuple) or len(entries) > MAX_CONSTRAINTS:
         raise GambolError(f"constraints must be a list of at most {MAX_CONSTRAINTS:,} objects")
+    take_named = lru_cache(8)(partial(_take_on, rig, folder))
     path, poses, pins = None, [], []
     for number, raw in enumerate(entries, 1):
         try:
@@ -177,7 +192,7 @@ def parse_constraints(
             elif kind == "effector_target":
                 pins.append(_pin(entry, rig, fps))
             else:
-                poses.append(_pose(entry, rig, fps, folder))
+                poses.append(_pose(entry, rig, fps, take_named))
         except GambolError as error:
             raise GambolError(f"constraint {number}: {error}") from None
     return Constraints(path, poses, pins)

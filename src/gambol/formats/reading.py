@@ -14,13 +14,14 @@ from gambol.files import PathLike
 from gambol.formats import bvh, fbx, npy, smpl, units
 from gambol.formats.gltf import document
 from gambol.formats.gltf.character import Character, character_of
-from gambol.formats.gltf.reading import animation_names, read_clip
+from gambol.formats.gltf.reading import animation_names, moves_bones, read_clip
+from gambol.formats.gltf.rigify import with_acting_hierarchy
 from gambol.formats.options import ReadOptions
 from gambol.motion.clip import Clip, check_size
 from gambol.motion.humanoid import Humanoid
 
 MAX_FILE_BYTES = 2**30
-_SCENES = (".glb", ".gltf", ".fbx")
+_SCENES = (".glb", ".gltf", ".vrm", ".fbx")
 READABLE = (".bvh", *_SCENES, ".npy", ".npz")
 _DAMAGE = (
     ValueError,
@@ -59,17 +60,21 @@ def _content(path: Path) -> bytes:
 
 
 def _character(content: bytes, suffix: str, folder: Path | None) -> Character:
-    return character_of(
-        document.parse(fbx.to_glb(content) if suffix == ".fbx" else content, folder)
-    )
+    parsed = document.parse(fbx.to_glb(content) if suffix == ".fbx" else content, folder)
+    return with_acting_hierarchy(character_of(parsed))
 
 
 def _scene_clips(character: Character, wanted: str | None) -> list[Clip]:
     names = animation_names(character)
-    if not names:
-        raise GambolError("it has no animation")
+    moving = [index for index in range(len(names)) if moves_bones(character, index)]
+    if not moving:
+        raise GambolError("it has no animation of its bones")
     if wanted is None:
-        return [read_clip(character, index) for index in range(len(names))]
+        clips: list[Clip] = []
+        for index in moving:
+            clips.append(read_clip(character, index))
+            check_size(sum(map(len, clips)), len(character.skeleton), clips[-1].fps)
+        return clips
     if wanted in names or (wanted.isdecimal() and int(wanted) < len(names)):
         return [read_clip(character, names.index(wanted) if wanted in names else int(wanted))]
     raise GambolError(f"it has no animation {wanted!r}, only {', '.join(names)}")
@@ -84,9 +89,16 @@ def parse_clips(
         if not content:
             raise GambolError("the file is empty")
         if suffix == ".bvh":
-            clips = [units.standardise(bvh.parse(content.decode("utf-8-sig")), options)]
+            clips = [
+                units.standardise(bvh.parse(content.decode("utf-8-sig"), options.fps), options)
+            ]
         elif suffix in _SCENES:
             clips = _scene_clips(_character(content, suffix, folder), options.animation)
+            clips = (
+                [clip.turned(units.Z_UP_TO_Y_UP) for clip in clips]
+                if units.up_axis(options) == "z"
+                else clips
+            )
         elif suffix == ".npy":
             clips = npy.parse(content, options.fps)
             clips = (
@@ -129,8 +141,12 @@ def parse_rig(
     if suffix in _SCENES:
         with _blaming(name):
             character = _character(content, suffix, folder)
-            return Humanoid(character.skeleton, options.bones, character=character)
-    clip = parse_clips(content, name, options)[0]
+            return Humanoid(character.clip_skeleton, options.bones, character=character)
+    options = replace(options, fps=30)  # a rig's rate does not matter
+    try:
+        clip = parse_clips(content, name, options)[0]
+    except GambolError:  # nor much its size, so an unclear unit is taken as BVH's usual one
+        clip = parse_clips(content, name, replace(options, unit="cm"))[0]
     with _blaming(name):
         return Humanoid(clip.skeleton, options.bones, clip)
 

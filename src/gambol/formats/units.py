@@ -42,19 +42,28 @@ def _guess_up(clip: Clip, rig: Humanoid) -> str:
     return "z" if rig.rest_facing[2, 1] > 0.7 or (upright[2] > 0.9 and not y_floor) else "y"
 
 
-def standardise(clip: Clip, options: ReadOptions) -> Clip:
-    """Whichever of the unit and the up axis is not given is judged from the body."""
-    unit_name, up = options.unit and options.unit.lower(), options.up and options.up.lower()
-    if unit_name not in (None, *METRES_PER_UNIT):
-        raise GambolError(f"unknown unit {unit_name!r}; use one of {', '.join(METRES_PER_UNIT)}")
+def up_axis(options: ReadOptions) -> str | None:
+    up = options.up and options.up.lower()
     if up not in (None, "y", "z"):
         raise GambolError(f"the up axis must be y or z, not {up!r}")
+    return up
+
+
+def standardise(clip: Clip, options: ReadOptions) -> Clip:
+    """Whichever of the unit and the up axis is not given is judged from the body."""
+    unit_name, up = options.unit and options.unit.lower(), up_axis(options)
+    if unit_name not in (None, *METRES_PER_UNIT):
+        raise GambolError(f"unknown unit {unit_name!r}; use one of {', '.join(METRES_PER_UNIT)}")
     try:
         rig = Humanoid(clip.skeleton, options.bones)
     except GambolError:  # not a body, so there is nothing to judge by
         unit_name, rests_upright = unit_name or "cm", False
     else:
         unit_name, up = unit_name or _guess_unit(rig), up or _guess_up(clip, rig)
+        if (
+            not options.unit and unit_name not in _LEG_RANGE_M
+        ):  # it could be a small body in centimetres
+            clip = replace(clip, info={"guessed_unit": unit_name})
         rests_upright = rig.rest_facing[1, 1] > 0.7
     if unit_name != "m":
         metres = np.float32(METRES_PER_UNIT[unit_name])

@@ -29,7 +29,9 @@ def encode(clip: Clip, name: PathLike) -> bytes:
         case ".bvh":
             return bvh.encode(clip)
         case ".fbx":
-            return fbx.from_glb(animated(clip).to_glb(), clip.fps)
+            document = animated(clip)
+            del document.json["animations"][1:]  # Blender bakes one
+            return fbx.from_glb(document.to_glb(), clip.fps)
         case ".npy":
             return npy.encode(clip, features="features" in Path(name).stem.lower())
         case ".npz":

@@ -166,6 +166,8 @@ def _finish(
     clip: Clip, rig: Humanoid, direction: Direction, route: Route | None, count: int
 ) -> Clip:
     constraints, period, turn = direction.constraints, count - 1, 0.0
+    if direction.loop:
+        constraints = constraints.looped(period / direction.fps, direction.fps)
     if route:
         clip = route.impose(clip, rig, _ROUTE_SLACK_S)
         turn = float(route.headings[-1] - route.headings[0])
@@ -184,6 +186,8 @@ def _finish(
         )
     clip = posing.meet_pins(clip, rig, constraints.pins)
     if direction.loop:
-        clip = cycles.close(clip, rig, period, turn)[:count]
+        clip = cycles.close(
+            clip, rig, period, turn, frames_at(constraints.limb_times, clip.fps, count)
+        )[:count]
     posing.verify(clip, rig, constraints)
     return clip

@@ -10,12 +10,13 @@ from gambol.arrays import Array
 from gambol.generation.hints import decode_onto, encode_from, give_path
 from gambol.generation.sampler import Known, Sampler
 from gambol.generation.timeline import Segment, fill
+from gambol.motion import cycles
 from gambol.motion.blending import meet_headings, meet_heights, meet_places, meet_rotations
 from gambol.motion.clip import Clip
 from gambol.motion.contacts import detect_contacts, floor_height
 from gambol.motion.feet import plant_feet
 from gambol.motion.humanoid import Humanoid
-from gambol.motion.rotations import Y
+from gambol.motion.rotations import FLAT, Y
 from gambol.text import Encoded
 
 _CONTEXT_S = 1.0  # of kept motion that the model sees on each side
@@ -107,6 +108,9 @@ def apply_edit(sampler: Sampler, clip: Clip, rig: Humanoid, edit: Edit) -> Clip:
         excerpt = replace(excerpt, contacts=detect_contacts(excerpt, rig))
 
     new = _regenerate(sampler, excerpt, rig, kept, edit).shifted(floor * Y)[~kept]
+    if edit.start >= len(clip) and cycles.has_root_motion(clip, rig):  # the root goes along
+        path = cycles.travel(new, rig, loops=False) - clip.positions[-1, rig.hips] * FLAT
+        new = new.shifted(path).shifted(-path, rig.hips)
     whole, span = whole[np.arange(len(whole))], slice(edit.start, edit.stop)  # a copy
     whole.world_rotations[span], whole.translations[span] = new.world_rotations, new.translations
     if whole.contacts is not None:

@@ -47,6 +47,20 @@ class Clip:
         translations[:, 0] = root_positions
         return cls(skeleton, fps, world_rotations, translations)
 
+    @classmethod
+    def from_joints(
+        cls, skeleton: Skeleton, fps: float, world_rotations: Array, positions: Array
+    ) -> "Clip":
+        """From every joint's world rotation and position."""
+        parents = list(skeleton.parents)
+        translations = rotate(
+            inverse(world_rotations[:, parents]), positions - positions[:, parents]
+        )
+        translations[:, 0] = positions[:, 0]
+        return cls(
+            skeleton, fps, world_rotations.astype(np.float32), translations.astype(np.float32)
+        )
+
     def __len__(self) -> int:
         return len(self.translations)
 
@@ -75,6 +89,12 @@ class Clip:
         """(T, J, 3) world position of each joint."""
         positions: Array = self.skeleton.place_joints(self.world_rotations, self.translations)
         return positions
+
+    @property
+    def is_closed(self) -> bool:
+        """Whether it moves, and ends in exactly the pose that it starts in."""
+        first, middle, last = self.world_rotations[[0, len(self) // 3, -1]]
+        return bool(abs(last - first).max() < 1e-4 < abs(middle - first).max())
 
     @property
     def planted(self) -> Array:
@@ -131,6 +151,9 @@ class Clip:
             return self
         check_size(self.seconds * fps, len(self.skeleton), fps)
         count = max(1, round(self.seconds * fps))
+        if self.is_closed:  # a loop's last frame must stay its first
+            count = max(2, round((len(self) - 1) * fps / self.fps) + 1)
+            return self.at_frames(np.linspace(0, len(self) - 1, count), fps)
         return self.at_frames(np.arange(count) * (self.fps / fps), fps)
 
     def save(self, path: PathLike) -> None:

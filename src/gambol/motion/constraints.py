@@ -1,6 +1,6 @@
 """What a user can demand of a motion. Places are in the rig's world, and times in seconds."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -51,12 +51,21 @@ class Constraints:
         return bool(self.path or self.poses or self.pins)
 
     @property
-    def last_time(self) -> float:
-        timed = [self.path.times] if self.path and self.path.times is not None else []
-        timed += [pin.times for pin in self.pins]
-        return max(
-            [0.0, *(pose.time for pose in self.poses), *(float(times.max()) for times in timed)]
+    def limb_times(self) -> Array:
+        return np.concatenate(
+            [[pose.time for pose in self.poses], *(pin.times for pin in self.pins)]
         )
+
+    @property
+    def last_time(self) -> float:
+        path_times = () if self.path is None or self.path.times is None else self.path.times
+        return float(np.append(self.limb_times, path_times).max(initial=0))
+
+    def looped(self, period_s: float, fps: float) -> "Constraints":
+        """A loop's last frame is its first, so a pose there is one at the start as well."""
+        last = [pose for pose in self.poses if pose.time > period_s - 0.5 / fps]
+        first = [replace(pose, time=0, hips=pose.hips * [np.nan, 1, np.nan]) for pose in last]
+        return replace(self, poses=self.poses + first)
 
 
 def frames_at(times: Array | float, fps: float, count: int) -> Array:

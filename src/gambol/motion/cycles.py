@@ -23,19 +23,26 @@ def straighten(clip: Clip, rig: Humanoid, period: int) -> Clip:
     return meet_headings(clip, rig, np.zeros(2), known)
 
 
-def close(clip: Clip, rig: Humanoid, period: int, turn: float = 0) -> Clip:
-    """Make the frames from `period` on repeat the first ones, turned by `turn` about Y."""
-    known = np.arange(len(clip)) >= period
-    start, hips = clip[: len(clip) - period], clip.positions[:, rig.hips]
-    rotations = start.rotations.copy()
-    rotations[:, rig.hips] = about_axis(1, turn) @ rotations[:, rig.hips]
-    places = hips[period, ::2] + turn_xz(hips[: len(start), ::2] - hips[0, ::2], turn)
-    closed = meet_heights(meet_rotations(clip, rotations, known), rig, hips[: len(start), 1], known)
-    closed = meet_places(closed, rig, places, known)
+def close(
+    clip: Clip, rig: Humanoid, period: int, turn: float = 0, held: Array | None = None
+) -> Clip:
+    """Make the frames from `period` on repeat the first ones, turned by `turn` about Y.
+
+    The frames listed in `held` do not move.
+    """
+    known, overlap = np.arange(len(clip)) >= period, len(clip) - period
+    known[[] if held is None else held] = True
+    rotations, hips = clip.rotations.copy(), clip.positions[:, rig.hips].copy()
+    rotations[period:] = rotations[:overlap]
+    rotations[period:, rig.hips] = about_axis(1, turn) @ rotations[period:, rig.hips]
+    hips[period:, ::2] = hips[period, ::2] + turn_xz(hips[:overlap, ::2] - hips[0, ::2], turn)
+    hips[period:, 1] = hips[:overlap, 1]
+    closed = meet_heights(meet_rotations(clip, rotations[known], known), rig, hips[known, 1], known)
+    closed = meet_places(closed, rig, hips[known, ::2], known)
     if clip.contacts is None:
         return closed
     return replace(
-        closed, contacts=np.concatenate([clip.contacts[:period], clip.contacts[: len(start)]])
+        closed, contacts=np.concatenate([clip.contacts[:period], clip.contacts[:overlap]])
     )
 
 
@@ -67,7 +74,14 @@ def mean_speed(clip: Clip, rig: Humanoid, loops: bool) -> float:
 
 
 def in_place(clip: Clip, rig: Humanoid, loops: bool) -> Clip:
-    return clip.shifted(-travel(clip, rig, loops), rig.hips)
+    staying = clip.shifted(-travel(clip, rig, loops), rig.hips)
+    if loops and not clip.is_closed:  # it turned along a path, and in place that must go too
+        return staying.turned(about_axis(1, -turning(clip, rig, loops)))
+    return staying
+
+
+def has_root_motion(clip: Clip, rig: Humanoid) -> bool:
+    return bool(rig.hips and np.ptp(clip.translations[:, 0], axis=0).max() > 0.05 * rig.scale)
 
 
 def with_root_motion(clip: Clip, rig: Humanoid, loops: bool) -> Clip:

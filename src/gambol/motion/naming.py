@@ -20,6 +20,7 @@ _STEMS = {
     "Leg": ("lowerleg", "lowleg", "calf", "shin", "knee", "tibia", "leg"),
     "UpLeg": ("upleg", "upperleg", "thigh", "thighbend", "femur", "hip", "leg"),
 }
+DEFORM_PREFIX = "DEF-"
 _LIMBS = (("Arm", "ForeArm", "Hand"), ("UpLeg", "Leg", "Foot"))
 _KNOWN_STEMS = {stem for stems in _STEMS.values() for stem in stems}
 _PREFIX = re.compile(
@@ -49,13 +50,27 @@ def _named_by_user(skeleton: Skeleton, bones: Mapping[str, str]) -> dict[str, in
     return {ours: skeleton.names.index(theirs) for ours, theirs in bones.items()}
 
 
+def _parsed_names(skeleton: Skeleton) -> list[tuple[str, str]]:
+    names = list(skeleton.names)
+    if (
+        sum(name.startswith(DEFORM_PREFIX) for name in names) >= 12
+    ):  # Rigify's controls share their names
+        names = [name if name.startswith(DEFORM_PREFIX) else "left control" for name in names]
+    parsed = [side_and_stem(name) for name in names]
+    if not any(
+        side and stem in _STEMS["Hand"] for side, stem in parsed
+    ):  # some exporters number every bone
+        parsed = [side_and_stem(re.sub(r"[_.]\d+$", "", name)) for name in names]
+    return parsed
+
+
 def match_joints(skeleton: Skeleton, bones: Mapping[str, str] | None = None) -> dict[str, int]:
     """Our joint names to the skeleton's indices. Spine and Spine1 are left to `Humanoid`.
 
     Limbs are found by name, and the trunk from where the limbs meet.
     """
     found = _named_by_user(skeleton, bones or {})
-    parsed = [side_and_stem(name) for name in skeleton.names]
+    parsed = _parsed_names(skeleton)
     by_name = {key: joint for joint, key in reversed(list(enumerate(parsed)))}
     for side in SIDES:
         for part, stems in _STEMS.items():
@@ -78,9 +93,13 @@ def match_joints(skeleton: Skeleton, bones: Mapping[str, str] | None = None) -> 
     chest = found.setdefault(
         "Spine2", skeleton.common_ancestor(found["LeftArm"], found["RightArm"])
     )
-    found.setdefault(
-        "Hips", skeleton.common_ancestor(found["LeftUpLeg"], found["RightUpLeg"], chest)
+    fork = skeleton.common_ancestor(found["LeftUpLeg"], found["RightUpLeg"], chest)
+    # A 3ds Max biped's thighs hang from its spine, one above the pelvis.
+    below_pelvis = (
+        fork and parsed[fork][1] == "spine" and parsed[skeleton.parents[fork]][1] == "pelvis"
     )
+    if found.setdefault("Hips", skeleton.parents[fork] if below_pelvis else fork) == chest:
+        raise GambolError("the rig has no spine: its arms and legs hang from the same bone")
     above = [int(joint) for joint in skeleton.subtree(chest)[1:] if not parsed[joint][0]]
     heads = [joint for joint in above if parsed[joint][1] == "head"]
     heads = (

@@ -23,7 +23,7 @@ from gambol.motion.humanoid import Humanoid
 from gambol.motion.ik import limb_joints, reach
 from gambol.motion.rotations import about_axis, length
 from gambol.motion.routes import MAX_SPEED_M_S
-from gambol.motion.signals import runs
+from gambol.motion.signals import neighbours, runs
 
 TOLERANCE_M = 0.02
 _PATH_TOLERANCE_M = 0.1
@@ -92,7 +92,12 @@ def approach(clip: Clip, rig: Humanoid, constraints: Constraints) -> Clip:
     if constraints.path is None:  # the start stays, unless something above is at frame 0
         frames, places = [*frames, np.zeros(1, np.intp)], [*places, hips[:1]]
     else:  # the path holds, a second away from each pose
-        away = np.flatnonzero(abs(np.arange(len(clip))[:, None] - frames[0]).min(axis=1) > clip.fps)
+        before, after = neighbours(np.isin(np.arange(len(clip)), frames[0]))
+        now = np.arange(len(clip))
+        away = np.flatnonzero(
+            ((before < 0) | (now - before > clip.fps))
+            & ((after == len(clip)) | (after - now > clip.fps))
+        )
         frames, places = [*frames, away], [*places, hips[away]]
     targets, known = on_frames(np.concatenate(frames), np.concatenate(places), len(clip))
     times = np.flatnonzero(known) / clip.fps
@@ -121,11 +126,12 @@ def meet_poses(clip: Clip, rig: Humanoid, poses: list[KeyPose]) -> Clip:
         return clip
     before, rows = clip[known], np.cumsum(known)[_pose_frames(poses, clip)] - 1
     rotations, heights = before.rotations.copy(), np.full(len(before), np.nan)
+    facing = rig.headings(clip)[known]
     for pose, row in zip(poses, rows, strict=True):
         rotations[row, pose.given] = pose.rotations[pose.given]
         heights[row] = np.fmax(pose.hips[1], heights[row])
         if pose.free_heading:
-            turn = rig.headings(clip)[known][row] - _pose_heading(pose, rig)
+            turn = facing[row] - _pose_heading(pose, rig)
             rotations[row, rig.hips] = about_axis(1, turn) @ pose.rotations[rig.hips]
     # A pose with no height stands as far off the floor as the motion did.
     after = before.with_rotations(rotations)

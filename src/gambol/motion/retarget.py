@@ -6,6 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from gambol.arrays import Array
+from gambol.motion import cycles
 from gambol.motion.body import BODY
 from gambol.motion.clip import Clip
 from gambol.motion.contacts import detect_contacts, floor_height
@@ -117,4 +118,14 @@ def _level_feet(standing: Clip, clip: Clip) -> Clip:
 def retarget(clip: Clip, source: Humanoid, target: Humanoid) -> Clip:
     """The clip on the target's skeleton, standing on y = 0 with its feet planted."""
     ours = to_body(clip, source)[0]
-    return plant_feet(transfer(ours, OURS, target), target)
+    # The source's travel stands, and feet that slide in it, as in a cycle in place, slide on.
+    still = np.logical_and(np.asarray(ours.contacts), detect_contacts(ours, OURS))
+    moved = plant_feet(
+        transfer(replace(ours, contacts=still), OURS, target), target, solve_travel=False
+    )
+    moved = replace(moved, contacts=ours.contacts)
+    if clip.is_closed:
+        moved = cycles.close(moved, target, len(moved) - 1)
+    if target.hips and cycles.has_root_motion(clip, source):
+        return cycles.with_root_motion(moved, target, clip.is_closed)
+    return moved

@@ -20,7 +20,12 @@ from gambol.studio.guard import MAX_SECONDS
 
 _KEPT_UPLOADS = 6
 _MAX_TAKE_SECONDS = 600
-_UPLOADABLE = (".glb", ".gltf", ".bvh")  # FBX would start Blender, which follows paths in a file
+_UPLOADABLE = (
+    ".glb",
+    ".gltf",
+    ".vrm",
+    ".bvh",
+)  # FBX would start Blender, which follows paths in a file
 
 Role = Literal["character", "take"]
 

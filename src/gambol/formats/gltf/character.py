@@ -49,6 +49,13 @@ class Character:
     nodes: list[int]
     parents: list[int]  # places in `nodes`; -1 for the top
     kept_animations: tuple[int, ...] = ()  # those that a saved clip does not replace
+    source_animation: int | None = None  # the one that it does, whose other channels are kept
+    # A hierarchy for clips to use in place of the nodes' own, and each of its joints' index there.
+    acting: tuple[Skeleton, list[int]] | None = None
+
+    @property
+    def clip_skeleton(self) -> Skeleton:
+        return self.acting[0] if self.acting else self.skeleton
 
     @property
     def first_joint(self) -> int:

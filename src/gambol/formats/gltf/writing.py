@@ -1,5 +1,6 @@
 """A `Clip` as a glTF character with one animation."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -32,13 +33,14 @@ def _without_matrix(node: dict[str, Any]) -> dict[str, Any]:
 
 def _extras(clip: Clip) -> dict[str, Any]:
     extras = {name: value for name, value in clip.info.items() if name != "name"} | {
-        "fps": clip.fps
+        "fps": float(clip.fps)
     }
     if clip.contacts is not None:
         planted = clip.planted
         extras["foot_contacts"] = {
             side: [
-                [start / clip.fps, (stop - 1) / clip.fps] for start, stop in runs(planted[:, foot])
+                [float(start / clip.fps), float((stop - 1) / clip.fps)]
+                for start, stop in runs(planted[:, foot])
             ]
             for foot, side in enumerate(("left", "right"))
         }
@@ -80,13 +82,24 @@ def _insert_root(character: Character, name: str) -> Character:
         skins.append(skin | {"joints": [*skin["joints"], root]})
     if skins:
         document.json["skins"] = skins
-    return character_of(document)
+    rooted = character_of(document)
+    return replace(
+        rooted,
+        kept_animations=character.kept_animations,
+        source_animation=character.source_animation,
+    )
 
 
 def animated(clip: Clip) -> Document:
     """The clip's own character, or else a mannequin, playing the clip."""
     character: Character = clip.character or mannequin(clip.skeleton)
-    if len(clip.skeleton) == len(character.skeleton) + 1:
+    if character.acting:
+        order = np.argsort(character.acting[1])
+        hung = Clip.from_joints(
+            character.skeleton, clip.fps, clip.world_rotations[:, order], clip.positions[:, order]
+        )
+        clip = replace(hung, contacts=clip.contacts, info=clip.info)
+    elif len(clip.skeleton) == len(character.skeleton) + 1:
         character = _insert_root(character, clip.skeleton.names[0])
     document = character.document.copy()
     rotations, translations = node_tracks(clip, character)
@@ -109,6 +122,16 @@ def animated(clip: Clip) -> Document:
                         "output": document.add_array(tracks[:, joint].astype(np.float32)),
                     }
                 )
+
+    if character.source_animation is not None:  # faces, props and cameras play on as they did
+        source = document.json["animations"][character.source_animation]
+        for channel in source["channels"]:
+            if (
+                channel["target"].get("node") not in character.nodes
+                or channel["target"]["path"] == "weights"
+            ):
+                channels.append(channel | {"sampler": len(samplers)})
+                samplers.append(source["samplers"][channel["sampler"]])
 
     name = clip.info.get("name") or str(clip.info.get("prompt") or "animation")[:60]
     animation = {"name": name, "channels": channels, "samplers": samplers, "extras": _extras(clip)}
