@@ -103,6 +103,17 @@ def test_unknown_names_are_listed_and_a_bone_map_settles_them(run, walk, tmp_pat
         match_joints(BODY, {"Hips": "tail"})
 
 
+def check_in_blender(blender, clip, path):
+    blender("read_back.py", 30, len(clip), path)
+    seen = np.load(f"{path}.seen.npz")
+    assert_allclose(
+        seen["joints"],
+        clip.positions[:, [clip.skeleton.names.index(name) for name in seen["names"]]],
+        atol=1e-3,
+    )
+    return seen
+
+
 def check_likeness(clip, rig, source):
     for side in SIDES:
         for upper, lower in (
@@ -145,13 +156,7 @@ def test_a_blender_character_comes_back_animated_and_undistorted(
     clip = model.generate(walk.info["prompt"], seconds=4, seed=1, rig=rig, root_motion=root_motion)
     check_likeness(clip, rig, walk)
     clip.save(path)
-    blender("read_back.py", 30, len(clip), path)
-    seen = np.load(f"{path}.seen.npz")
-    assert_allclose(
-        seen["joints"],
-        clip.positions[:, [clip.skeleton.names.index(name) for name in seen["names"]]],
-        atol=1e-3,
-    )
+    seen = check_in_blender(blender, clip, path)
     triangles = seen["vertices"][:, :3]
     sides = np.linalg.norm(triangles - np.roll(triangles, 1, axis=1), axis=-1)
     assert np.ptp(sides, axis=0).max() < 1e-4 and seen["materials"] == 1
@@ -181,13 +186,7 @@ def test_a_generated_rigify_rig_moves_as_one_body(walk, blender, tmp_path):
         ]
         clip.save(path)
         assert_allclose(gambol.read(path).positions, clip.positions, atol=1e-3)
-    blender("read_back.py", 30, len(clip), path)
-    seen = np.load(f"{path}.seen.npz")
-    assert_allclose(
-        seen["joints"],
-        clip.positions[:, [clip.skeleton.names.index(name) for name in seen["names"]]],
-        atol=1e-3,
-    )
+    check_in_blender(blender, clip, path)
 
 
 def test_numbered_bones_and_thighs_that_hang_from_the_spine_are_matched():

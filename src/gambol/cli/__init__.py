@@ -1,5 +1,6 @@
 """The `gambol` command: a thin shell over the API. Heavy imports wait until a command runs."""
 
+import io
 import sys
 
 import typer
@@ -26,6 +27,10 @@ app.add_typer(research.app)
 
 
 def main() -> None:
+    if isinstance(
+        sys.stdout, io.TextIOWrapper
+    ):  # a file name that the console cannot show is no error
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="gambol")
     except GambolError as error:

@@ -25,6 +25,10 @@ from gambol.motion.signals import smooth
 # sine of the bend at which the two count alike, about 15 degrees.
 _STRAIGHT_LIMB_WEIGHT = 0.07
 _HINGE_SMOOTHING_S = 0.06
+_CLOSE_ENOUGH_M = 0.002
+_SPINE = [JOINT["Spine"], JOINT["Spine2"]]
+_SHOULDER_GIRDLE = [JOINT["Neck"], *pair("Shoulder"), *pair("Arm")]
+_CORE = [*_SPINE, *_SHOULDER_GIRDLE, *pair("UpLeg"), *pair("Foot")]
 _ONLY_CHILD = {j: BODY.children(j)[0] for j in range(len(BODY)) if len(BODY.children(j)) == 1}
 
 
@@ -95,17 +99,19 @@ def fit_clip(positions: Array, fps: float, rest_directions: Array = BODY.offsets
     positions = positions.astype(np.float32)
     world = fit_world_rotations(positions, fps, rest_directions)
     skeleton = replace(BODY, offsets=_mean_offsets(world, positions))
-    clip = Clip.from_world(skeleton, fps, world, positions[:, 0])
-    # Generated bones change length, so a limb may hang from slightly the wrong place: each bone
-    # is aimed again, from where it really starts.
-    placed = clip.positions.copy()
-    for joint, parent in enumerate(BODY.parents[1:], 1):
-        if BODY.names[parent].endswith(("Arm", "Leg")):
-            bone = rotate(world[:, parent], skeleton.offsets[joint])
-            world[:, parent] = (
-                between(bone, positions[:, joint] - placed[:, parent]) @ world[:, parent]
-            )
-        placed[:, joint] = placed[:, parent] + rotate(world[:, parent], skeleton.offsets[joint])
-    return Clip.from_world(
-        skeleton, fps, world, positions[:, 0] + (positions - placed).mean(axis=1)
-    )
+    placed = Clip.from_world(skeleton, fps, world, positions[:, 0]).positions
+    if length(positions - placed).mean() < _CLOSE_ENOUGH_M:
+        return Clip.from_world(skeleton, fps, world, positions[:, 0])
+    # Generated bones change length, so a bone may hang from slightly the wrong place: each is
+    # aimed again, from where it really starts. The spine aims for the whole upper body.
+    root = positions[:, 0] + (positions - placed)[:, _CORE].mean(axis=1)
+    for joint in [*_SPINE, *(joint for joint in _ONLY_CHILD if joint not in _SPINE)]:
+        placed = Clip.from_world(skeleton, fps, world, root).positions
+        ends = _SHOULDER_GIRDLE if joint in _SPINE else [_ONLY_CHILD[joint]]
+        turn = between(
+            *(points[:, ends].mean(axis=1) - placed[:, joint] for points in (placed, positions))
+        )
+        turned = BODY.subtree(joint) if joint in _SPINE else [joint]
+        world[:, turned] = turn[:, None] @ world[:, turned]
+    clip = Clip.from_world(skeleton, fps, world, root)
+    return clip.shifted((positions - clip.positions).mean(axis=1))

@@ -20,6 +20,11 @@ _MAX_FOOT_TILT_RAD = np.radians(17)
 _RELAXED_CURL_RAD = np.radians(18)
 
 
+def _times(rotations: Array, constant: Array) -> Array:
+    """`rotations @ constant` as one large product, which is far quicker than many small ones."""
+    return np.reshape(rotations.reshape(-1, 3) @ constant, rotations.shape)
+
+
 def transfer(clip: Clip, source: Humanoid, target: Humanoid, base: Clip | None = None) -> Clip:
     """Point the target's bones as the source's point, with travel scaled to its legs.
 
@@ -29,8 +34,7 @@ def transfer(clip: Clip, source: Humanoid, target: Humanoid, base: Clip | None =
         return clip
 
     def ours(joint: int) -> Array:
-        rotations: Array = clip.world_rotations[:, joint] @ source.alignment(joint)
-        return rotations
+        return _times(clip.world_rotations[:, joint], source.alignment(joint))
 
     driven = {
         target.joints[name]: ours(j) for name, j in source.joints.items() if name in target.joints
@@ -47,7 +51,7 @@ def transfer(clip: Clip, source: Humanoid, target: Humanoid, base: Clip | None =
     world = np.empty((len(clip), len(skeleton), 3, 3), np.float32)
     for joint, parent in enumerate(skeleton.parents):
         if joint in driven:
-            world[:, joint] = driven[joint] @ inverse(target.alignment(joint))
+            world[:, joint] = _times(driven[joint], inverse(target.alignment(joint)))
         elif base is not None:
             world[:, joint] = (world[:, parent] if parent >= 0 else IDENTITY) @ base.rotations[
                 :, joint
