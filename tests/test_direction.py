@@ -137,6 +137,7 @@ def pin(joint, frame, position):
     [
         ("RightHand", (-0.3, 1.7, 0.4)),
         ("LeftHand", (1.5, 0.4, 2)),
+        ("RightHand", (-0.2, 0.1, 0.5)),
         ("LeftFoot", (0.3, 0.5, 0.6)),
         ("RightToeBase", (-1, 0.025, 1)),
     ],
@@ -147,6 +148,31 @@ def test_a_pin_is_met(model, joint, position):
     )
     assert_allclose(clip.positions[75, JOINT[joint]], position, atol=0.01)
     assert_allclose(clip.positions[0, 0, ::2], 0, atol=1e-3)
+    turns = np.einsum("tjab,tjab->tj", clip.rotations[1:], clip.rotations[:-1])
+    assert np.degrees(np.arccos((turns.min() - 1) / 2)) < 35
+
+
+def test_a_pin_on_a_clip_in_place_is_beside_the_body(model):
+    place = (-0.3, 1.5, 0.3)
+    clip = model.generate(
+        "a person walks",
+        seconds=3,
+        seed=1,
+        in_place=True,
+        constraints=[pin("RightHand", 45, place)],
+    )
+    assert_allclose(clip.positions[45, JOINT["RightHand"]], place, atol=0.01)
+
+
+def test_an_edited_leg_stays_out_of_the_floor_and_an_edited_loop_stays_closed(model):
+    cycle = model.generate("a person walks", seconds=3, seed=1, loop=True, in_place=True)
+    kicking, waving = (
+        model.edit(cycle, prompt, part=part, seed=1)
+        for prompt, part in (("kicks", "left-leg"), ("waves", "upper"))
+    )
+    assert kicking.positions[:, JOINT["LeftToeBase"], 1].min() > -0.005
+    assert_allclose(waving.positions[-1], waving.positions[0], atol=1e-3)
+    assert waving.info["loop"]
 
 
 def test_key_poses_come_from_rotations_or_from_a_file(model, run, tmp_path):

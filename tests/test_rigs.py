@@ -145,7 +145,9 @@ def test_real_skeletons_take_the_motion(walk, accad, reference, name):
 
 def test_a_rig_that_rests_facing_backwards_still_walks_forwards(walk):
     rig = Humanoid(BODY.transformed(about_axis(1, np.float32(np.pi))))
-    assert_allclose(gambol.retarget(walk, rig).positions, walk.positions, atol=0.01)
+    assert_allclose(
+        gambol.retarget(walk, rig).positions, gambol.retarget(walk).positions, atol=1e-3
+    )
 
 
 @pytest.mark.parametrize("root_motion", [False, True])
@@ -211,7 +213,7 @@ def test_a_cycle_in_place_stays_one_through_files_rates_and_rigs(model, tmp_path
     for clip in (cycle, gambol.read(tmp_path / "a.glb").resampled(24)):
         hips = gambol.retarget(clip, rig).positions
         assert_allclose(hips[-1], hips[0], atol=1e-3)
-        assert abs(hips[:, 0, ::2]).max() < 0.2
+        assert abs(hips[:, 0, ::2]).max() < abs(cycle.positions[:, 0, ::2]).max() + 0.02
 
 
 def test_root_motion_goes_on_when_a_clip_is_extended_or_retargeted(model, character):

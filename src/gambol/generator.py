@@ -178,30 +178,25 @@ class Model:
             else [choose_seed(seed)] * len(conditions)
         )
 
-        clips = []
+        direction = Direction(
+            conditions,
+            lengths,
+            seeds,
+            fps,
+            seconds is not None,
+            demands,
+            humanoid,
+            loop,
+            in_place,
+            root_motion,
+            raw,
+        )
+        clips, said = [], "; ".join(prompts) or str(action or "")
         for offset in range(count or 1):
             own_seeds = [choose_seed(first) + offset for first in seeds]
-            direction = Direction(
-                conditions,
-                lengths,
-                own_seeds,
-                fps,
-                seconds is not None,
-                demands,
-                humanoid,
-                loop,
-                raw,
-            )
-            clip, used_rig = direct(sampler, direction)
-            info: dict[str, Any] = {
-                "prompt": "; ".join(prompts) or str(action or ""),
-                "seed": own_seeds if several_seeds else own_seeds[0],
-            }
-            if loop or in_place or root_motion:
-                info |= {"loop": loop, "speed": round(cycles.mean_speed(clip, used_rig, loop), 4)}
-            clip = cycles.in_place(clip, used_rig, loop) if in_place else clip
-            clip = cycles.with_root_motion(clip, used_rig, loop) if root_motion else clip
-            clips.append(replace(clip, info=info))
+            clip = direct(sampler, replace(direction, seeds=own_seeds))
+            info = {"prompt": said, "seed": own_seeds if several_seeds else own_seeds[0]}
+            clips.append(replace(clip, info=info | clip.info))
         return clips[0] if count is None else clips
 
     def edit(
@@ -254,9 +249,13 @@ class Model:
                     raw,
                 )
             )
+        loops = clip.is_closed and extend is None
         for edit in edits:
             clip = apply_edit(sampler, clip, rig, edit)
-        kept_info = {"name": clip.info["name"]} if "name" in clip.info else {}
+        if loops and not clip.is_closed:
+            clip = cycles.close(clip, rig, len(clip) - 1)
+        lasting = ["name", *["loop", "speed"] * loops]
+        kept_info = {key: clip.info[key] for key in lasting if key in clip.info}
         return replace(clip, info=kept_info | {"prompt": prompt or "", "seed": seed})
 
 

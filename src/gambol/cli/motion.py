@@ -42,7 +42,7 @@ def _save(clip: "gambol.Clip", path: Path) -> None:
         if seed is None
         else f", seed {','.join(map(str, seed)) if isinstance(seed, list) else seed}"
     )
-    print(f"{path}: {clip.seconds:.1f} s, {len(clip)} frames{seed_text}")
+    print(f"{path}: {clip.seconds:.1f} s{seed_text}")
 
 
 def _one_or_each(numbers: list[Any]) -> Any:
@@ -245,6 +245,8 @@ def convert(
     animation: o.Animation = None,
 ) -> None:
     """Convert any motion file to any other. A file of several motions gives numbered files."""
+    if output.suffix.lower() == ".npy" and fps not in (None, 20):
+        raise GambolError("a .npy file stores no rate, so it is always written at 20 fps")
     own_bones, target = _bones_and_rig(source_bones, bones, rig)
     clips = _read(
         source, gambol.ReadOptions(unit, up, source_fps, own_bones, animation), several=True

@@ -59,7 +59,8 @@ def parse(content: bytes, fps: float | None) -> Clip:
     parts = ["poses"] if "poses" in arrays else ["global_orient", "body_pose"]
     if not set(parts) <= set(arrays):
         raise GambolError(
-            "not SMPL poses: it has neither `poses` nor `global_orient` and `body_pose`"
+            "not SMPL poses: it has neither `poses` nor `global_orient` and `body_pose` "
+            "(features and positions go in a .npy)"
         )
     poses = np.concatenate(
         [arrays[part].reshape(len(arrays[part]), -1, 3) for part in parts], axis=1

@@ -24,6 +24,7 @@ from gambol.motion.clip import Clip, check_size
 from gambol.motion.constraints import Constraints, frames_at
 from gambol.motion.feet import plant_feet
 from gambol.motion.humanoid import OURS, Humanoid
+from gambol.motion.pins import meet_pins
 from gambol.motion.routes import Route, check_speed, gait_of, plan_route, seconds_for
 from gambol.text import Encoded
 
@@ -43,6 +44,8 @@ class Direction:
     constraints: Constraints = field(default_factory=Constraints)
     rig: Humanoid | None = None
     loop: bool = False
+    in_place: bool = False
+    root_motion: bool = False
     raw: bool = False
 
 
@@ -108,6 +111,16 @@ def _hints(
     return Known(values, mask)
 
 
+def _travelling(
+    direction: Direction, constraints: Constraints, clip: Clip, rig: Humanoid
+) -> Constraints:
+    """For a clip that will stay in place, places are given beside the body, so they go along."""
+    if not direction.in_place:
+        return constraints
+    path = cycles.travel(clip, rig, direction.loop)
+    return constraints.moved(lambda times: path[frames_at(times, clip.fps, len(clip))])
+
+
 class _Plan(NamedTuple):
     features: Array
     direction: Direction
@@ -133,8 +146,10 @@ def _constrained(sampler: Sampler, direction: Direction) -> _Plan:
         # From here on the draft only lends its poses.
         frames = np.linspace(0, len(draft) - 1, _model_frames(sampler, direction, tempo))
         draft = replace(draft[frames.astype(np.intp)], fps=layout.fps * tempo)
-    bent = posing.approach(route.impose(draft, rig) if route else draft, rig, constraints)
-    bent = posing.meet_pins(posing.meet_poses(bent, rig, constraints.poses), rig, constraints.pins)
+    bent = route.impose(draft, rig) if route else draft
+    constraints = _travelling(direction, constraints, bent, rig)
+    bent = posing.approach(bent, rig, constraints)
+    bent = meet_pins(posing.meet_poses(bent, rig, constraints.poses), rig, constraints.pins)
     known = _hints(layout, draft, bent, rig, constraints)
     return _Plan(fill(sampler, _segments(direction, len(bent)), known), direction, route, tempo)
 
@@ -148,8 +163,8 @@ def _free(sampler: Sampler, direction: Direction) -> _Plan:
     return _Plan(looping.best_cycle(sampler, draft, period), direction)
 
 
-def direct(sampler: Sampler, direction: Direction) -> tuple[Clip, Humanoid]:
-    """The finished clip and its rig. A loop's last frame repeats its first."""
+def direct(sampler: Sampler, direction: Direction) -> Clip:
+    """The finished clip. A loop's last frame repeats its first."""
     features, direction, route, tempo = (_constrained if direction.constraints else _free)(
         sampler, direction
     )
@@ -159,7 +174,7 @@ def direct(sampler: Sampler, direction: Direction) -> tuple[Clip, Humanoid]:
         fps = sampler.layout.fps * (count - 1) / (len(features) - looping.OVERLAP_FRAMES)
     clip, rig = decode_onto(sampler.layout, features, fps, direction.rig)
     clip = replace(clip.held_to(count + direction.loop), fps=direction.fps)
-    return _finish(clip, rig, direction, route, count), rig
+    return _finish(clip, rig, direction, route, count)
 
 
 def _finish(
@@ -176,18 +191,26 @@ def _finish(
             clip if route else cycles.straighten(clip, rig, period), rig, period, turn
         )
     if constraints:
-        clip = posing.meet_poses(posing.approach(clip, rig, constraints), rig, constraints.poses)
+        travelling = _travelling(direction, constraints, clip, rig)
+        clip = posing.meet_poses(posing.approach(clip, rig, travelling), rig, constraints.poses)
     if not direction.raw:
-        clip = plant_feet(
-            clip,
-            rig,
-            kept=posing.posed_frames(constraints.poses, clip),
-            solve_travel=not constraints,
-        )
-    clip = posing.meet_pins(clip, rig, constraints.pins)
+        kept = posing.posed_frames(constraints.poses, clip)
+        clip = plant_feet(clip, rig, kept=kept, solve_travel=not constraints)
+    if not direction.in_place:
+        clip = meet_pins(clip, rig, constraints.pins)
+    held = frames_at(constraints.limb_times, clip.fps, count)
     if direction.loop:
-        clip = cycles.close(
-            clip, rig, period, turn, frames_at(constraints.limb_times, clip.fps, count)
-        )[:count]
+        clip = cycles.close(clip, rig, period, turn, held)[:count]
+    if direction.loop or direction.in_place or direction.root_motion:
+        speed = round(cycles.mean_speed(clip, rig, direction.loop), 4)
+        clip = replace(clip, info={"loop": direction.loop, "speed": speed})
+    if direction.in_place:
+        clip, constraints = (
+            cycles.in_place(clip, rig, direction.loop),
+            replace(constraints, path=None),
+        )
+        if constraints:
+            clip = meet_pins(posing.approach(clip, rig, constraints), rig, constraints.pins)
+            clip = cycles.close(clip, rig, period, 0, held) if direction.loop else clip
     posing.verify(clip, rig, constraints)
-    return clip
+    return cycles.with_root_motion(clip, rig, direction.loop) if direction.root_motion else clip

@@ -70,6 +70,12 @@ def _new_features(sampler: Sampler, excerpt: Clip, rig: Humanoid, kept: Array, e
     return fill(sampler, segments, Known(values, mask))
 
 
+def _with_part(placed: Clip, others: Clip, part: Clip, joints: list[int]) -> Clip:
+    rotations = others.rotations.copy()
+    rotations[:, joints] = part.rotations[:, joints]
+    return placed.with_rotations(rotations)
+
+
 def _regenerate(sampler: Sampler, excerpt: Clip, rig: Humanoid, kept: Array, edit: Edit) -> Clip:
     features = _new_features(sampler, excerpt, rig, kept, edit)
     clip = decode_onto(sampler.layout, features, excerpt.fps, rig, excerpt)[0]
@@ -77,17 +83,23 @@ def _regenerate(sampler: Sampler, excerpt: Clip, rig: Humanoid, kept: Array, edi
     if moves_root:
         clip = _onto_kept(clip, rig, excerpt, kept)[0]
     if edit.part:
-        rotations, joints = excerpt.rotations.copy(), rig.part_joints(edit.part)
-        rotations[:, joints] = clip.rotations[:, joints]
-        clip = (clip if moves_root else excerpt).with_rotations(rotations)
+        clip = _with_part(
+            clip if moves_root else excerpt, excerpt, clip, rig.part_joints(edit.part)
+        )
     if kept.any():
         clip = meet_rotations(clip, excerpt.rotations[kept], kept)
         clip = meet_heights(clip, rig, excerpt.positions[kept, rig.hips, 1], kept)
-    if not moves_root:
+    if edit.raw or (edit.part and not any(name.endswith("Foot") for name in edit.part)):
         return clip
     assert clip.contacts is not None and excerpt.contacts is not None
-    clip = replace(clip, contacts=np.where(kept[:, None, None], excerpt.contacts, clip.contacts))
-    return clip if edit.raw else plant_feet(clip, rig, kept=kept if kept.any() else None)
+    # One leg cannot move the hips to suit its steps, so it is only kept out of the floor.
+    contacts = np.where(kept[:, None, None], excerpt.contacts, clip.contacts) & moves_root
+    planted = plant_feet(replace(clip, contacts=contacts), rig, kept=kept if kept.any() else None)
+    return (
+        planted
+        if moves_root or not edit.part
+        else _with_part(clip, clip, planted, rig.part_joints(edit.part))
+    )
 
 
 def apply_edit(sampler: Sampler, clip: Clip, rig: Humanoid, edit: Edit) -> Clip:

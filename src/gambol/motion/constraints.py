@@ -1,5 +1,6 @@
 """What a user can demand of a motion. Places are in the rig's world, and times in seconds."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -60,6 +61,15 @@ class Constraints:
     def last_time(self) -> float:
         path_times = () if self.path is None or self.path.times is None else self.path.times
         return float(np.append(self.limb_times, path_times).max(initial=0))
+
+    def moved(self, shift_at: Callable[[Array], Array]) -> "Constraints":
+        """With each pose and pin moved by the (K, 3) shifts at its times."""
+        poses = [
+            replace(pose, hips=pose.hips + shift_at(np.array([pose.time]))[0])
+            for pose in self.poses
+        ]
+        pins = [replace(pin, positions=pin.positions + shift_at(pin.times)) for pin in self.pins]
+        return replace(self, poses=poses, pins=pins)
 
     def looped(self, period_s: float, fps: float) -> "Constraints":
         """A loop's last frame is its first, so a pose there is one at the start as well."""

@@ -169,7 +169,10 @@ def _roll_toes(rig: Humanoid, world_rotations: Array, toe_heights: Array, freedo
     forward = rotate(world_rotations[:, toes], alignments[..., 2])
     allowed = np.maximum((rig.toe_height - toe_heights) / (0.06 * rig.scale), -1)
     pitch = np.arcsin(np.minimum(allowed, 0)) - np.arcsin(forward[..., 1].clip(-1, 1))
-    angles = np.minimum(np.maximum(pitch, 0), 1.0) * freedom[:, None]
+    upright = ease(
+        rotate(world_rotations[:, toes], alignments[..., 1])[..., 1] / 0.3
+    )  # not lying down
+    angles = np.minimum(np.maximum(pitch, 0), 1.0) * upright * freedom[:, None]
     turns = from_rotation_vectors(-angles[..., None] * alignments[..., 0])
     moved, side = np.nonzero(rig.skeleton.lineage[:, toes])
     world_rotations[:, moved] = world_rotations[:, moved] @ turns[:, side]

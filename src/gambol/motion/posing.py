@@ -1,35 +1,29 @@
-"""Meets key poses and pins exactly, and says so when they cannot be met."""
-
-from dataclasses import replace
+"""Moves the body to its key poses and near its pins, and says when one cannot be met."""
 
 import numpy as np
 
 from gambol.arrays import Array
 from gambol.errors import GambolError
 from gambol.motion.blending import (
-    POSE_FADE_S,
     meet_headings,
     meet_heights,
     meet_places,
     meet_rotations,
-    spread,
 )
-from gambol.motion.body import SIDES
 from gambol.motion.clip import Clip
-from gambol.motion.constraints import Constraints, KeyPose, Pin, frames_at, on_frames
+from gambol.motion.constraints import Constraints, KeyPose, frames_at, on_frames
 from gambol.motion.contacts import body_clearance, sole_points
 from gambol.motion.heading import headings
 from gambol.motion.humanoid import Humanoid
-from gambol.motion.ik import limb_joints, reach
+from gambol.motion.ik import limb_joints
+from gambol.motion.pins import COMFORTABLE_REACH_M, limb_of
 from gambol.motion.rotations import about_axis, length
 from gambol.motion.routes import MAX_SPEED_M_S
-from gambol.motion.signals import neighbours, runs
+from gambol.motion.signals import neighbours
 
 TOLERANCE_M = 0.02
 _PATH_TOLERANCE_M = 0.1
 _TOLERANCE_RAD = np.radians(2)
-_COMFORTABLE_REACH_M = 0.4  # on the floor's plane, from the shoulder or hip
-_MAX_HIP_SHIFT_M = (0.7, 0.45)  # down and up, to bring a pin within reach
 
 
 def _pose_frames(poses: list[KeyPose], clip: Clip) -> Array:
@@ -39,10 +33,6 @@ def _pose_frames(poses: list[KeyPose], clip: Clip) -> Array:
 def posed_frames(poses: list[KeyPose], clip: Clip) -> Array | None:
     frames = _pose_frames(poses, clip)
     return on_frames(frames, frames, len(clip))[1] if poses else None
-
-
-def _limb(pin: Pin) -> tuple[str, int]:
-    return "arm" if pin.joint.endswith("Hand") else "leg", int(pin.joint.startswith(SIDES[1]))
 
 
 def _pose_heading(pose: KeyPose, rig: Humanoid) -> float:
@@ -71,13 +61,13 @@ def approach(clip: Clip, rig: Humanoid, constraints: Constraints) -> Clip:
             if pin.joint == "Hips":
                 frames, places = [*frames, at], [*places, pin.positions[:, ::2]]
                 continue
-            limb, side = _limb(pin)
+            limb, side = limb_of(pin)
             gap = (
                 pin.positions[:, ::2] - limb_joints(rig, limb, clip.positions[at])[0, :, side, ::2]
             )
             pulls[at] += (
                 gap
-                * np.maximum(1 - _COMFORTABLE_REACH_M * rig.scale / np.hypot(*gap.T).clip(1e-6), 0)[
+                * np.maximum(1 - COMFORTABLE_REACH_M * rig.scale / np.hypot(*gap.T).clip(1e-6), 0)[
                     :, None
                 ]
             )
@@ -144,69 +134,6 @@ def meet_poses(clip: Clip, rig: Humanoid, poses: list[KeyPose]) -> Clip:
         np.where(np.isnan(heights), standing, heights),
         known,
     )
-
-
-def _pin_shifts(clip: Clip, rig: Humanoid, pins: list[Pin], limb: str) -> tuple[Array, Array]:
-    """(T, 2, 3) how far each hand or foot must move, and (T, 2) where that is demanded."""
-    shifts, pinned = np.zeros((len(clip), 2, 3), np.float32), np.zeros((len(clip), 2), bool)
-    for pin in (pin for pin in pins if pin.joint != "Hips" and _limb(pin)[0] == limb):
-        at, side = frames_at(pin.times, clip.fps, len(clip)), _limb(pin)[1]
-        shifts[at, side], pinned[at, side] = (
-            pin.positions - clip.positions[at, rig.joints[pin.joint]],
-            True,
-        )
-    for side in np.flatnonzero(pinned.any(axis=0)).tolist():
-        known = pinned[:, side].copy()
-        if (
-            limb == "leg" and clip.contacts is not None
-        ):  # a planted foot moves for its whole contact
-            for start, stop in runs(clip.planted[:, side]):
-                at = start + np.flatnonzero(known[start:stop])
-                if len(at) and abs(shifts[at, side, 1]).max() < 0.04 * rig.scale:
-                    columns = [
-                        np.interp(np.arange(start, stop), at, column)
-                        for column in shifts[at, side].T
-                    ]
-                    shifts[start:stop, side], known[start:stop] = np.transpose(columns), True
-        shifts[:, side] = spread(shifts[:, side], known, clip.fps, POSE_FADE_S)
-    return shifts, pinned
-
-
-def meet_pins(clip: Clip, rig: Humanoid, pins: list[Pin]) -> Clip:
-    """Limbs reach for their pins; where they are too short, the hips go along and the feet stay."""
-    if not pins:
-        return clip
-    joints = {limb: limb_joints(rig, limb, clip.positions) for limb in ("leg", "arm")}
-    goals, hip_shift, moved = {}, np.zeros((len(clip), 3), np.float32), np.zeros(len(clip), bool)
-    for limb, points in joints.items():
-        shifts, pinned = _pin_shifts(clip, rig, pins, limb)
-        goals[limb], moved = points[2] + shifts, moved | pinned.any(axis=1)
-        span = length(np.diff(points[:, :1], axis=0)).sum(axis=0)[0]
-        for side in [*np.flatnonzero(pinned.any(axis=0))] * 2:
-            gap = goals[limb][:, side] - points[0, :, side] - hip_shift
-            hip_shift += (
-                gap * np.maximum(1 - 0.99 * span[side] / length(gap), 0) * pinned[:, side, None]
-            )
-    hip_shift[:, 1] = np.clip(
-        hip_shift[:, 1], -_MAX_HIP_SHIFT_M[0] * rig.scale, _MAX_HIP_SHIFT_M[1] * rig.scale
-    )
-    hip_shift[:, ::2] = np.clip(
-        hip_shift[:, ::2], -_COMFORTABLE_REACH_M * rig.scale, _COMFORTABLE_REACH_M * rig.scale
-    )
-    for pin in (pin for pin in pins if pin.joint == "Hips"):
-        at = frames_at(pin.times, clip.fps, len(clip))
-        hip_shift[at], moved[at] = pin.positions - clip.positions[at, rig.hips], True
-    hip_shift = spread(hip_shift, moved, clip.fps, 1.5 * POSE_FADE_S)
-
-    world = clip.world_rotations.copy()
-    for limb, points in joints.items():
-        free = (goals[limb] == points[2]).all(axis=(0, 2)) & (
-            limb == "arm"
-        )  # these go with the body
-        goals[limb][:, free] += hip_shift[:, None]
-        if not free.all():
-            reach(rig, limb, world, points + hip_shift[:, None], goals[limb])
-    return replace(clip, world_rotations=world).shifted(hip_shift, rig.hips)
 
 
 def verify(clip: Clip, rig: Humanoid, constraints: Constraints) -> None:

@@ -75,9 +75,9 @@ class Camera:
         return image
 
 
-def label(image: Image.Image, text: str) -> None:
+def label(image: Image.Image, text: str, top: int = 4) -> None:
     wrapped = textwrap.fill(text, max(image.width // 7, 8), max_lines=3)
-    ImageDraw.Draw(image).text((6, 4), wrapped, _INK, ImageFont.load_default(13))
+    ImageDraw.Draw(image).text((6, top), wrapped, _INK, ImageFont.load_default(13))
 
 
 def _capsule(pen: ImageDraw.ImageDraw, ends: Array, radii: Array, colour: tuple[int, ...]) -> None:

@@ -25,13 +25,13 @@ def contact_sheet(clips: Sequence[Clip], columns: int = 10) -> Image.Image:
     width, height = _SHEET_CELL
     sheet = Image.new("RGB", (width * columns, height * len(clips)))
     for row, clip in enumerate(clips):
-        chosen = clip[np.linspace(0, len(clip) - 1, columns).round().astype(int)]
+        shown = np.linspace(0, len(clip) - 1, columns).round().astype(int).tolist()
         strip = Image.new("RGB", (sheet.width, height))
-        for column in range(columns):
-            strip.paste(
-                Camera(chosen[column : column + 1], _SHEET_CELL).picture(0), (column * width, 0)
-            )
-        label(strip, f"{_caption(clip)}  {clip.seconds:.1f} s".strip())
+        for column, frame in enumerate(shown):
+            cell = Camera(clip[frame : frame + 1], _SHEET_CELL).picture(0)
+            label(cell, f"{frame / clip.fps:.1f} s", top=height - 20)
+            strip.paste(cell, (column * width, 0))
+        label(strip, _caption(clip))
         sheet.paste(strip, (0, row * height))
     return sheet
 
