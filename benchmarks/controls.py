@@ -73,6 +73,15 @@ def edits(model, take, case):
         0,
     )
 
+    if (
+        prompt and stop - start > 1.5 * take.fps and case % 8 != 7
+    ):  # no one sits down and gets up so fast
+        yield (
+            "in-between: prompt not obeyed",
+            not does(IN_TURN[case % 8], measured_positions(edited[start:stop])),
+            0,
+        )
+
     longer = model.edit(take, prompt_for("walk forward", case), extend=3, seed=case)
     yield "extend: join", join_roughness(longer.positions, [len(take)]), 1.5
 

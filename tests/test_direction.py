@@ -56,6 +56,13 @@ def test_a_part_is_redone_and_other_joints_keep_their_rotations(model, take, par
     )
 
 
+def test_an_in_between_does_what_its_prompt_says(model, walk):
+    assert does(
+        "jump",
+        measured_positions(model.edit(walk, "a person jumps up", between=(1, 3), seed=0)[30:90]),
+    )
+
+
 def test_a_walker_can_be_made_to_raise_a_hand(model, walk):
     edited = model.edit(walk, "a person raises the right hand above the head", part="upper", seed=0)
     assert does("raise right hand", measured_positions(edited)) and not does(

@@ -21,6 +21,9 @@ from gambol.text import Encoded
 
 _CONTEXT_S = 1.0  # of kept motion that the model sees on each side
 _NOTICEABLE_DRIFT_M = 0.12
+_SHORTEST_ACTION_S = 0.8
+_ACTION_MARGINS_S = (0.45, 0.55)  # at most, for getting into a prompt's action and out of it
+_DETOUR_M_S = 2.0
 
 
 @dataclass
@@ -33,41 +36,81 @@ class Edit:
     raw: bool = False
 
 
-def _onto_kept(clip: Clip, rig: Humanoid, original: Clip, kept: Array) -> tuple[Clip, float]:
-    """Turn and move the clip so that its kept frames lie on the original's; and the drift
-    undone."""
+def _onto_kept(
+    clip: Clip, rig: Humanoid, original: Clip, kept: Array, whole: Array | None = None
+) -> tuple[Clip, float]:
+    """Turn and move the clip so that its kept frames lie on the original's; and the drift undone.
+
+    The frames marked in `whole` move as one piece, if the frames around them can cover the rest.
+    """
     anchors = kept if kept.any() else np.arange(len(kept)) == 0
     clip = meet_headings(clip, rig, rig.headings(original)[anchors], anchors)
-    places = original.positions[anchors, rig.hips, ::2]
-    drift = np.ptp(places - clip.positions[anchors, rig.hips, ::2], axis=0)
-    return meet_places(clip, rig, places, anchors), float(np.hypot(*drift))
+    places, wanted = clip.positions[:, rig.hips, ::2], original.positions[:, rig.hips, ::2].copy()
+    misses = (wanted - places)[anchors]
+    drift = float(np.hypot(*np.ptp(misses, axis=0)))
+    if whole is not None and drift < _DETOUR_M_S * rig.scale * (~kept & ~whole).sum() / clip.fps:
+        wanted[whole], anchors = places[whole] + (misses[0] + misses[-1]) / 2, anchors | whole
+    return meet_places(clip, rig, wanted[anchors], anchors), drift
 
 
-def _new_features(sampler: Sampler, excerpt: Clip, rig: Humanoid, kept: Array, edit: Edit) -> Array:
+def _with_action(sampler: Sampler, values: Array, rows: Array, edit: Edit) -> tuple[Array, Array]:
+    """The features with a free take of the prompt in the gap, and the frames at its heart."""
+    gap, features, heart = np.flatnonzero(~rows), values.copy(), np.zeros(len(rows), bool)
+    lead_in, lead_out = (
+        min(round(s * sampler.layout.fps), len(gap) * 3 // 10) for s in _ACTION_MARGINS_S
+    )
+    # Only the take's opening and closing rest falls outside the heart.
+    action = fill(
+        sampler, [Segment(edit.condition, len(gap) - (lead_in + lead_out) // 2, edit.seed)]
+    )
+    features[gap] = action.take(np.arange(len(gap)) - lead_in // 2, axis=0, mode="clip")
+    heart[gap[lead_in : len(gap) - lead_out]] = True
+    return features, heart
+
+
+def _new_features(
+    sampler: Sampler, excerpt: Clip, rig: Humanoid, kept: Array, edit: Edit
+) -> tuple[Array, Array | None]:
+    """The excerpt's new features, and which of its frames hold a prompt's action."""
     layout = sampler.layout
     frames = np.arange(max(math.ceil(excerpt.seconds * layout.fps), 2)) * (excerpt.fps / layout.fps)
     original = excerpt.at_frames(frames, layout.fps)
     # A row also holds the step to the next frame, so both ends of that step must be kept.
     at_kept = np.interp(frames, np.arange(len(kept)), kept) == 1
     rows = at_kept & np.append(at_kept[1:], True)
-    values = encode_from(layout, original, rig)
-    mask = np.repeat(rows[:, None], layout.width, axis=1)
-    # Told the rest of the body, a mask-trained model follows that and all but ignores a prompt.
-    if edit.part and not (sampler.method.takes_masks and edit.condition):
+    values, mask = (
+        encode_from(layout, original, rig),
+        np.repeat(rows[:, None], layout.width, axis=1),
+    )
+    # Told both ends, or the rest of the body, a mask-trained model follows those and all but
+    # ignores a prompt. So the prompt is first acted out freely.
+    prompted, enclosed = (
+        sampler.method.takes_masks and edit.condition is not None,
+        kept[0] and kept[-1],
+    )
+    if edit.part and not prompted:
         mask |= ~layout.channels(joints=edit.part)
-    segments = [Segment(edit.condition, len(values), edit.seed)]
-    features = fill(sampler, segments, Known(values, mask))
-    if not (kept[0] and kept[-1]) or (edit.part and "Hips" not in edit.part):
-        return features
+    segments, heart = [Segment(edit.condition, len(values), edit.seed)], None
+    if prompted and enclosed and (~rows).sum() >= _SHORTEST_ACTION_S * layout.fps:
+        features, heart = _with_action(sampler, values, rows, edit)
+    else:
+        features = fill(sampler, segments, Known(values, mask))
+    if heart is None and (not enclosed or (edit.part and "Hips" not in edit.part)):
+        return features, None
 
     # The root is stored as steps, so the model cannot know where the kept ending stands.
-    draft = decode_onto(layout, features, layout.fps, rig, original)[0]
-    bent, drift = _onto_kept(draft, rig, original, at_kept)
-    if drift < _NOTICEABLE_DRIFT_M * rig.scale:
-        return features
-    values = np.where(mask, values, encode_from(layout, bent, rig))
+    draft, own = decode_onto(layout, features, layout.fps, rig, original)
+    bent, drift = _onto_kept(draft, own, original, at_kept, heart)
+    if heart is None and drift < _NOTICEABLE_DRIFT_M * rig.scale:
+        return features, None
+    values = np.where(
+        mask, values, np.where(layout.path_channels, encode_from(layout, bent, rig), features)
+    )
+    if heart is not None:
+        mask[heart] = True
     give_path(layout, values, mask, ~rows)
-    return fill(sampler, segments, Known(values, mask))
+    acted = None if heart is None else np.interp(np.arange(len(kept)), frames, heart) == 1
+    return fill(sampler, segments, Known(values, mask)), acted
 
 
 def _with_part(placed: Clip, others: Clip, part: Clip, joints: list[int]) -> Clip:
@@ -77,11 +120,11 @@ def _with_part(placed: Clip, others: Clip, part: Clip, joints: list[int]) -> Cli
 
 
 def _regenerate(sampler: Sampler, excerpt: Clip, rig: Humanoid, kept: Array, edit: Edit) -> Clip:
-    features = _new_features(sampler, excerpt, rig, kept, edit)
+    features, acted = _new_features(sampler, excerpt, rig, kept, edit)
     clip = decode_onto(sampler.layout, features, excerpt.fps, rig, excerpt)[0]
     moves_root = not edit.part or "Hips" in edit.part
     if moves_root:
-        clip = _onto_kept(clip, rig, excerpt, kept)[0]
+        clip = _onto_kept(clip, rig, excerpt, kept, acted)[0]
     if edit.part:
         clip = _with_part(
             clip if moves_root else excerpt, excerpt, clip, rig.part_joints(edit.part)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from gambol.arrays import Array
+from gambol.generation.hints import give_path
 from gambol.generation.sampler import Known, Sampler
 from gambol.generation.timeline import Segment, fill
 
@@ -44,7 +45,10 @@ def mend_seam(sampler: Sampler, cycle: Array, seed: int) -> Array:
     """If the overlap is unlike the start, generate a way from the end back to the start."""
     period = len(cycle) - OVERLAP_FRAMES
     descriptors = _descriptors(sampler, cycle)
-    if np.linalg.norm(descriptors[0] - descriptors[period]) < _GOOD_MISMATCH:
+    one_frame = np.linalg.norm(
+        np.diff(descriptors, axis=0), axis=1
+    ).mean()  # no cut can do much better
+    if np.linalg.norm(descriptors[0] - descriptors[period]) < _GOOD_MISMATCH + one_frame:
         return cycle
     gap = min(_MENDED_FRAMES, period // 2)
     first, moving = (
@@ -55,6 +59,7 @@ def mend_seam(sampler: Sampler, cycle: Array, seed: int) -> Array:
     values[-OVERLAP_FRAMES:] = np.where(moving, values[-OVERLAP_FRAMES:], cycle[:OVERLAP_FRAMES])
     mask = np.ones(values.shape, bool)
     mask[period - gap - first : period - first] = False
+    give_path(sampler.layout, values, mask, slice(None))  # or a run would slow down at its seam
     return np.concatenate(
         [cycle[:first], fill(sampler, [Segment(None, len(values), seed)], Known(values, mask))]
     )
