@@ -14,9 +14,15 @@ from common import print_table
 import gambol
 from gambol.evaluation.behaviour import BEHAVIOURS
 from gambol.evaluation.checks import Motion, does
-from gambol.evaluation.physics import join_roughness, measured_positions, skating_ratio
+from gambol.evaluation.physics import (
+    join_roughness,
+    measured_positions,
+    physical_measures,
+    skating_ratio,
+)
 from gambol.motion.body import BODY, JOINT, PARTS, SIDES, pair
 from gambol.motion.humanoid import OURS, Humanoid
+from gambol.motion.retarget import to_body
 from gambol.motion.rotations import to_quaternions, unit
 from gambol.training.takes import find_takes
 
@@ -226,6 +232,11 @@ def main():
         for (name, limit), values in results.items()
     ]
     print_table(["Measure", "Limit", "Median", "Worst", "Within the limit"], rows)
+    copied = (to_body(take, Humanoid(take.skeleton, motion=take))[0] for take in takes)
+    print(
+        "The takes on our skeleton, without clean-up:",
+        physical_measures(map(measured_positions, copied)),
+    )
 
 
 if __name__ == "__main__":

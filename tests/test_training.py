@@ -42,6 +42,8 @@ def test_train_distil_and_generate_in_turn(run, training_set, tmp_path, preset):
     for name in ("run", "student"):
         run("generate", "a person walks", "--model", name, "--seconds", 2, "-o", f"{name}.bvh")
         assert len(gambol.read(f"{name}.bvh")) == 60
+    handing_over = gambol.Model(open_model("student"), fallback=tmp_path / "run")
+    assert [handing_over.sampler(steps).method.student for steps in (2, 3)] == ["folded", "no"]
     assert "is a student" in run("train", training_set, "--from", "student", "-o", "x", fails=True)
     assert "did not start from" in run(
         "train", training_set, "--from", "teacher", "-o", "run", fails=True

@@ -25,8 +25,9 @@ from gambol.training.config import Training
 from gambol.training.dataset import Dataset, Item
 from gambol.training.loop import autocast
 
-_VERSION = 1
+_VERSION = 2
 _WIDTH, _EMBEDDING, _BATCH = 160, 48, 64
+_SPOILED = 16  # in each batch
 _TEMPERATURE = 0.08
 _EPOCHS, _UPDATE_RANGE = 8, (60, 1500)
 
@@ -58,6 +59,13 @@ class _Encoder(nn.Module):
         pooled = [masked_mean(states, valid[..., 0]), states.masked_fill(~valid, -1e4).amax(dim=1)]
         embedded: Tensor = self.last(torch.cat(pooled, dim=-1))
         return embedded.float()
+
+
+def _spoiled(motions: Tensor, rng: np.random.Generator) -> Tensor:
+    frames = motions.shape[1]
+    if rng.random() < 0.4:
+        return motions + rng.uniform(0.3, 1.5) * torch.randn_like(motions)
+    return motions[:, rng.permutation(frames) if rng.random() < 0.6 else np.zeros(frames, int)]
 
 
 class OwnEvaluator(Evaluator):
@@ -114,6 +122,12 @@ class OwnEvaluator(Evaluator):
             )
             with autocast(training, torch.device("cpu")):
                 motions = self._motion(batch.motion, lengths)
+                # Spoiled copies are wrong answers, so that noise and disorder cost a model too.
+                spoiled = (
+                    self._motion(_spoiled(batch.motion[:_SPOILED], rng), lengths[:_SPOILED])
+                    if self._text
+                    else motions[:0]
+                )
                 others = (
                     self._other(2 * batch.vectors, batch.token_mask.sum(dim=1))
                     if self._text
@@ -121,11 +135,13 @@ class OwnEvaluator(Evaluator):
                 )
             if self._text:
                 logits = (
-                    functional.normalize(others) @ functional.normalize(motions).T / _TEMPERATURE
+                    functional.normalize(others)
+                    @ functional.normalize(torch.cat([motions, spoiled])).T
+                    / _TEMPERATURE
                 )
                 loss = functional.cross_entropy(
                     logits, torch.arange(count)
-                ) + functional.cross_entropy(logits.T, torch.arange(count))
+                ) + functional.cross_entropy(logits.T[:count], torch.arange(count))
             else:
                 loss = functional.cross_entropy(
                     others.float(), batch.ids[:, 0] - 1, label_smoothing=0.1
