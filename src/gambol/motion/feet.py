@@ -40,6 +40,12 @@ def plant_feet(
     clearance = np.minimum(heel_y, toe_y)
     stance = np.zeros_like(planted)  # planted since the frame before
     stance[1:] = planted[1:] & planted[:-1]
+    # A toe leaves and meets the floor vertically, in the first and last frames of its contact,
+    # unless that is too brief. Only the other frames say where the floor is.
+    inner = np.zeros_like(planted)
+    inner[:-1] = stance[:-1] & stance[1:]
+    brief = planted & ~(inner | np.roll(inner, 1, axis=0) | np.roll(inner, -1, axis=0))
+    down = inner | brief
     steps = np.zeros_like(points)
     steps[1:] = (points[1:] - points[:-1]) * FLAT
     on_toe = toe_y < heel_y + _HEEL_GIVE_M * rig.scale
@@ -55,22 +61,20 @@ def plant_feet(
         root_slip[0] = 0
         root_shift -= np.cumsum(root_slip, axis=0)
         slip = slip - root_slip[:, None]
-    sinking = _over_feet(-clearance[..., None], planted)[:, 0]
+    sinking = _over_feet(-clearance[..., None], down)[:, 0]
     root_shift[:, 1] = (
         _envelope(smooth(sinking, 2 * sigma_frames), -body_clearance(clip, rig), sigma_frames)
         * freedom
     )
     clearance = clearance + root_shift[:, 1:2]
 
-    foot_shift, planted = _holds(slip, clearance, planted, stance, kept, rig.scale)
+    foot_shift, planted = _holds(slip, planted, stance, kept, rig.scale)
+    for side in range(2):
+        foot_shift[:, side, 1] = bridge(-clearance[:, side], down[:, side] & planted[:, side])
     toes = points[:, :, 1] + root_shift[:, None] + foot_shift
     lowest = clearance + foot_shift[..., 1]
-    # A toe leaves and meets the floor vertically, unless its contact is too brief for that.
-    lasting = np.zeros_like(planted)
-    lasting[:-1] = stance[:-1] & stance[1:]
-    brief = planted & ~(lasting | np.roll(lasting, 1, axis=0) | np.roll(lasting, -1, axis=0))
     foot_shift[..., 1] += np.maximum(
-        np.maximum(_swing_lift(toes, rig, clip.fps) * ~brief, -lowest), 0
+        np.maximum(_swing_lift(toes, rig, clip.fps) * ~(brief & planted), -lowest), 0
     )
     foot_shift *= freedom[:, None, None]
 
@@ -107,9 +111,9 @@ def _over_feet(values: Array, weights: Array) -> Array:
 
 
 def _holds(
-    slip: Array, clearance: Array, planted: Array, stance: Array, kept: Array | None, scale: float
+    slip: Array, planted: Array, stance: Array, kept: Array | None, scale: float
 ) -> tuple[Array, Array]:
-    """(T, 2, 3) shifts that undo each contact's slip and gap, eased through the swings; and
+    """(T, 2, 3) shifts that undo each contact's slip, eased through the swings; and
     the (T, 2) contacts that could be held."""
     drift = np.cumsum(slip * stance[..., None], axis=0)
     shifts, held = np.empty_like(drift), planted.copy()
@@ -121,7 +125,6 @@ def _holds(
         anchors = totals / np.maximum(np.add.reduceat(weights, starts), 1)[:, None]
         shift = anchors[np.cumsum(~stance[:, side]) - 1].astype(np.float32) - drift[:, side]
         held[:, side] &= length(shift)[:, 0] < _MAX_HOLD_M * scale
-        shift[:, 1] = -clearance[:, side]
         shifts[:, side] = bridge(shift, held[:, side])
     return shifts, held
 

@@ -123,7 +123,8 @@ def retarget(clip: Clip, source: Humanoid, target: Humanoid) -> Clip:
     """The clip on the target's skeleton, standing on y = 0 with its feet planted."""
     ours = to_body(clip, source)[0]
     # The source's travel stands, and feet that slide in it, as in a cycle in place, slide on.
-    still = np.logical_and(np.asarray(ours.contacts), detect_contacts(ours, OURS))
+    contacts = np.asarray(ours.contacts)
+    still = contacts & (2 * (contacts & detect_contacts(ours, OURS)).sum() > contacts.sum())
     moved = plant_feet(
         transfer(replace(ours, contacts=still), OURS, target), target, solve_travel=False
     )
