@@ -19,7 +19,7 @@ from gambol.generation.directing import Direction, check_seconds, direct
 from gambol.generation.editing import Edit, apply_edit
 from gambol.generation.sampler import Backend, OnnxNetwork, Sampler, refusal
 from gambol.modelfile import ModelFile
-from gambol.models import SHIPPED, Statistics, open_model
+from gambol.models import Statistics, open_model, teacher_of
 from gambol.motion import constraints as limits
 from gambol.motion import cycles
 from gambol.motion.body import PARTS
@@ -41,7 +41,7 @@ def load(name: PathLike = "default", *, statistics: Statistics = None) -> "Model
     """The shipped model, its "teacher", a run folder, a model file or an official MDM folder."""
     return Model(
         open_model(name, weights=False, statistics=statistics),
-        SHIPPED["teacher"] if name == "default" else None,
+        teacher_of(name),
     )
 
 

@@ -12,6 +12,11 @@ _DATA = Path(__file__).parent / "data"
 SHIPPED = {"default": _DATA / "teacher.gambol", "teacher": _DATA / "teacher.gambol"}
 
 
+def teacher_of(name: PathLike) -> Path | None:
+    """The shipped model behind the default one; no other has one."""
+    return SHIPPED["teacher"] if name == "default" else None
+
+
 def open_model(name: PathLike, *, weights: bool = True, statistics: Statistics = None) -> ModelFile:
     """A shipped model, run folder, model file or official MDM folder (or its model*.pt).
 

@@ -20,7 +20,7 @@ from gambol.evaluation.physics import FPS, measured_positions, physical_measures
 from gambol.files import PathLike
 from gambol.generation.hints import decode_onto
 from gambol.generator import Model
-from gambol.models import SHIPPED, open_model
+from gambol.models import open_model, teacher_of
 from gambol.motion.feet import plant_feet
 from gambol.networks import build_network
 from gambol.networks.torch_files import load_torch_file
@@ -84,9 +84,7 @@ class RealTakes:
         self._dataset, self._longest = dataset, longest
         groups = defaultdict(list)
         for item in dataset.select(split, rules=False):
-            if {"text": item.caption, "action": item.action, "none": True}[
-                condition
-            ] and source in (None, item.source):
+            if (condition == "none" or item.prompt(condition)) and source in (None, item.source):
                 groups[tuple(item.spans[0])].append(item)
         self.groups = list(groups.values())
 
@@ -140,10 +138,7 @@ class _Evaluation:
     def generate(
         self, items: list[Item], lengths: list[int], rng: np.random.Generator
     ) -> list[Array]:
-        prompts = [
-            {"text": item.caption, "action": item.action, "none": ""}[self.condition]
-            for item in items
-        ]
+        prompts = [item.prompt(self.condition) for item in items]
         conditions = list(map(self.model.condition, prompts))
         if self.gpu_network is None:
             jobs = track(zip(conditions, lengths, strict=True), len(items), "Generating")
@@ -235,8 +230,7 @@ class _Evaluation:
 
 def evaluate(name: PathLike, data: PathLike, protocol: Protocol | None = None) -> dict[str, Any]:
     dataset, protocol = Dataset.load(data), protocol or Protocol()
-    fallback = SHIPPED["teacher"] if name == "default" else None
-    model = Model(open_model(name, statistics=(dataset.mean, dataset.deviation)), fallback)
+    model = Model(open_model(name, statistics=(dataset.mean, dataset.deviation)), teacher_of(name))
     dataset.check_features(model.method.features)
     if protocol.samples < _FEWEST_ITEMS or (
         protocol.repetitions is not None and protocol.repetitions < 1

@@ -125,14 +125,13 @@ class _Plan(NamedTuple):
     features: Array
     direction: Direction
     route: Route | None = None
-    tempo: float = 1  # how much faster than the model's rate the features are played
 
 
 def _constrained(sampler: Sampler, direction: Direction) -> _Plan:
     layout, constraints, path = sampler.layout, direction.constraints, direction.constraints.path
     features = fill(sampler, _segments(direction, _model_frames(sampler, direction)))
     draft, rig = decode_onto(layout, features, layout.fps, direction.rig)
-    route, tempo = None, 1.0
+    route = None
     if path:
         gait = gait_of(plant_feet(draft, rig), rig)
         if path.times is None and not direction.seconds_are_fixed:
@@ -142,16 +141,15 @@ def _constrained(sampler: Sampler, direction: Direction) -> _Plan:
             direction = replace(direction, seconds=[stretch * part for part in direction.seconds])
         check_speed(path, sum(direction.seconds), rig)
         route = plan_route(path, gait, rig, (_frame_count(direction) - 1) / direction.fps)
-        tempo = route.tempo
         # From here on the draft only lends its poses.
-        frames = np.linspace(0, len(draft) - 1, _model_frames(sampler, direction, tempo))
-        draft = replace(draft[frames.astype(np.intp)], fps=layout.fps * tempo)
+        frames = np.linspace(0, len(draft) - 1, _model_frames(sampler, direction, route.tempo))
+        draft = replace(draft[frames.astype(np.intp)], fps=layout.fps * route.tempo)
     bent = route.impose(draft, rig) if route else draft
     constraints = _travelling(direction, constraints, bent, rig)
     bent = posing.approach(bent, rig, constraints)
     bent = meet_pins(posing.meet_poses(bent, rig, constraints.poses), rig, constraints.pins)
     known = _hints(layout, draft, bent, rig, constraints)
-    return _Plan(fill(sampler, _segments(direction, len(bent)), known), direction, route, tempo)
+    return _Plan(fill(sampler, _segments(direction, len(bent)), known), direction, route)
 
 
 def _free(sampler: Sampler, direction: Direction) -> _Plan:
@@ -165,10 +163,10 @@ def _free(sampler: Sampler, direction: Direction) -> _Plan:
 
 def direct(sampler: Sampler, direction: Direction) -> Clip:
     """The finished clip. A loop's last frame repeats its first."""
-    features, direction, route, tempo = (_constrained if direction.constraints else _free)(
+    features, direction, route = (_constrained if direction.constraints else _free)(
         sampler, direction
     )
-    count, fps = _frame_count(direction), direction.fps / tempo
+    count, fps = _frame_count(direction), direction.fps / (route.tempo if route else 1)
     if direction.loop:  # the cycle is played over exactly the time asked for
         features = looping.mend_seam(sampler, features, direction.seeds[0])
         fps = sampler.layout.fps * (count - 1) / (len(features) - looping.OVERLAP_FRAMES)

@@ -46,6 +46,10 @@ class Item(NamedTuple):
     def frames(self) -> int:
         return sum(stop - start for start, stop in self.spans)
 
+    def prompt(self, condition: str) -> str:
+        """What asks a model with that kind of condition for this motion."""
+        return {"text": self.caption, "action": self.action, "none": ""}[condition]
+
 
 @dataclass
 class Dataset:

@@ -48,9 +48,7 @@ def distill(
     check_same_network(teacher.method, method, str(teacher_name))
     if method.student == "no" or method.sampler != "ddim":
         raise GambolError("a student is folded or guided, and samples with ddim")
-    for name in (
-        ("steps", "guidance", "guided_share", "grid_power", "student") if run.checkpoint else ()
-    ):
+    for name in ("steps", "guidance", "guided_share", "grid_power", "student"):
         if run.checkpoint and getattr(method, name) != run.checkpoint["settings"][name]:
             raise GambolError(
                 f"{name} cannot change within the run in {output}; choose another folder"

@@ -51,10 +51,7 @@ def write_preview(
     method, generator = model.method, Model(model, backend=TorchBackend(network))
     steps = None if method.student != "no" else min(method.steps, _MOST_STEPS)
     seconds = min(_LONGEST_S, method.max_frames / layout_named(method.features).fps)
-    prompts = [
-        {"text": item.caption, "action": item.action, "none": ""}[method.condition]
-        for item in examples
-    ]
+    prompts = [item.prompt(method.condition) for item in examples]
     clips = [
         generator.generate(prompt, seconds=seconds, seed=seed, steps=steps, raw=True)
         for seed, prompt in enumerate(prompts)

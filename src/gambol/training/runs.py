@@ -9,7 +9,7 @@ from gambol.errors import GambolError
 from gambol.files import PathLike
 from gambol.method import Method
 from gambol.modelfile import RUN_MODEL_NAME, ModelFile
-from gambol.models import SHIPPED, Statistics, open_model
+from gambol.models import Statistics, open_model, teacher_of
 from gambol.networks.base import Network
 from gambol.networks.export import export_graphs
 from gambol.settings import updated
@@ -122,7 +122,7 @@ def trainable_model(
     """A model with weights. Ours ships them only for the teacher."""
     if dataset and not statistics:
         statistics = dataset.mean, dataset.deviation
-    model = open_model(SHIPPED["teacher"] if name == "default" else name, statistics=statistics)
+    model = open_model(teacher_of(name) or name, statistics=statistics)
     if model.method.student != "no":
         raise GambolError(f"{name} is a student; go on from its teacher instead")
     if not model.weights:
