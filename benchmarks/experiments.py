@@ -2,72 +2,88 @@
 
 python benchmarks/experiments.py SET RUNS_FOLDER [--scale 1.0]
 
-At scale 1 the training takes 200 minutes, and evaluation about 40 more.
+Each run has one core, and --scale multiplies its updates.
 """
 
 import argparse
 import json
-import subprocess
-import sys
+import os
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
-from common import print_table
+from common import print_table, run_gambol
 
-SMALL = "width=192 layers=4 feed_forward=512 frames_per_token=4 graph_width=16 dropout=0.0"
-SMALL += " batching=buckets batch_size=32 learning_rate=5e-4 ema=0.995"
-GEOMETRIC = "position_weight=1 velocity_weight=1 foot_weight=1"
-FORMS = ("margin", "uncapped", "endpoint", "capped")
-# name: (preset or teacher, minutes, settings)
-TRAINED = {
-    "mdm": ("mdm", 25, SMALL),
-    "mdm-geometric": ("mdm", 25, f"{SMALL} {GEOMETRIC}"),
-    "mdm-action": ("mdm", 15, f"{SMALL} condition=action max_frames=60"),
-    "stgmd": ("stgmd", 25, SMALL),
-    "stgmd-no-unet": ("stgmd", 25, f"{SMALL} graph_unet=false"),
-    "flow": ("mdm", 25, f"{SMALL} process=flow sampler=ddim"),
+from gambol.models import open_model
+
+SMALL = "width=128 layers=4 feed_forward=256 frames_per_token=4 graph_width=8 dropout=0.0 steps=20"
+SMALL += " batching=buckets batch_size=32 optimiser=muon learning_rate=2e-3 warmup_updates=50"
+SMALL += " gradient_clip=1 ema=0.99"
+STUDENT = "batching=buckets learning_rate=1e-4 ema=0.95 rollout_ema=0.9"
+TRAINING_UPDATES, DISTILLING_UPDATES = 3000, 300
+TRAINED = {  # name: preset, settings
+    "stgmd": ("stgmd", ""),
+    "mdm": ("mdm", ""),
+    "mdm-geometric": ("mdm", "position_weight=1 velocity_weight=1 foot_weight=1"),
+    "stgmd-no-unet": ("stgmd", "graph_unet=false"),
+    "flow": ("mdm", "process=flow sampler=ddim"),
+    "mdm-action": ("mdm", "condition=action max_frames=60"),
 }
-STUDENT = "batching=buckets learning_rate=5e-5 ema=0.99"
-DISTILLED = {f"student-{steps}": ("mdm", 8, f"{STUDENT} steps={steps}") for steps in (2, 4, 8)}
-DISTILLED |= {f"flow-{form}": ("flow", 9, f"{STUDENT} steps=4 tacd_form={form}") for form in FORMS}
+FORMS = ("margin", "uncapped", "endpoint", "capped")
+DISTILLED = {f"mdm-student-{steps}": ("mdm", f"steps={steps}") for steps in (8, 4, 2)}
+DISTILLED |= {f"flow-{form}": ("flow", f"steps=4 tacd_form={form}") for form in FORMS}
+PACKED = {f"mdm-ddim-{steps}": ("mdm", f"sampler=ddim steps={steps}") for steps in (8, 4, 2)}
+PACKED |= {"mdm-float32": ("mdm", "precision=float32"), "flow-4": ("flow", "steps=4")}
 METRICS = ("fid", "r_precision_top3", "accuracy")
 
-
-def gambol(*words, settings=""):
-    options = [word for setting in settings.split() for word in ("--set", setting)]
-    subprocess.run(
-        [sys.executable, "-m", "gambol", *map(str, words), *options], check=True, stdout=sys.stderr
-    )
+on_one_core = partial(run_gambol, env=os.environ | {"OMP_NUM_THREADS": "1"})
 
 
-def evaluated(name, model, data, runs, *options):
+def make(name, data, runs, scale):
+    origin, settings = (TRAINED | DISTILLED | PACKED)[name]
+    updates = round(scale * (TRAINING_UPDATES if name in TRAINED else DISTILLING_UPDATES))
+    schedule = f"updates={updates} cooldown_updates={updates // 3}"
+    if name in TRAINED:
+        words, settings = ["train", data, "--preset", origin], f"{SMALL} {schedule} {settings}"
+    elif name in DISTILLED:
+        words = ["distill", runs / origin, "--data", data]
+        settings = f"{STUDENT} {schedule} {settings}"
+    else:
+        words = ["pack", runs / origin]
+    on_one_core(*words, "-o", runs / name, settings=settings)
+
+
+def rows_of(name, data, runs, scale):
+    """The run's row, and that of the real takes beside it."""
     path = runs / f"{name}.json"
     if not path.exists():
-        gambol("evaluate", model, "--data", data, "--samples", 256, "-o", path, *options)
-    results = json.loads(path.read_text())
-    scores = results["metrics"]["model"]
-    cells = [
-        "{mean:.3f} ± {interval:.3f}".format(**scores[m]) if m in scores else "" for m in METRICS
-    ]
-    return [name, *cells, results["physics"]["model, raw"]["skating_ratio"]]
+        make(name, data, runs, scale)
+        on_one_core("evaluate", runs / name, "--data", data, "--samples", 192, "-o", path)
+    results, leg = json.loads(path.read_text()), open_model(runs / name).history["runs"][-1]
+
+    def cells(row, motion):
+        scores, physics = results["metrics"][row], results["physics"][motion]
+        shown = [
+            "{mean:.3f} ± {interval:.3f}".format(**scores[m]) if m in scores else ""
+            for m in METRICS
+        ]
+        return [*shown, f"{physics['skating_ratio']:.3f}", round(physics["jerk_m_s3"])]
+
+    budget = "" if name in PACKED else "{updates}, {minutes} min".format(**leg)
+    return [name, budget, *cells("model", "model, raw")], ["real", "", *cells("real", "real")]
 
 
 def main(data, runs, scale):
-    rows = []
-    for name, (origin, minutes, settings) in (TRAINED | DISTILLED).items():
-        start = (
-            ["train", data, "--preset", origin]
-            if name in TRAINED
-            else ["distill", runs / origin, "--data", data]
-        )
-        if not (runs / f"{name}.json").exists():
-            gambol(*start, "-o", runs / name, "--minutes", minutes * scale, settings=settings)
-        rows.append([*evaluated(name, runs / name, data, runs), minutes * scale])
-    gambol("pack", runs / "mdm", "-o", runs / "ddim.gambol", settings="sampler=ddim")
-    for steps in (2, 4, 8):
-        rows.append(
-            [*evaluated(f"teacher-{steps}", runs / "ddim.gambol", data, runs, "--steps", steps), ""]
-        )
-    print_table(["Run", *METRICS, "Raw skating", "Minutes"], rows)
+    rows = {}
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        for names in (TRAINED, DISTILLED | PACKED):
+            jobs = pool.map(partial(rows_of, data=data, runs=runs, scale=scale), names)
+            rows |= zip(names, jobs, strict=True)
+    real = [rows[name][1] for name in ("mdm", "mdm-action")]
+    print_table(
+        ["Run", "Updates", *METRICS, "Raw skating", "Jerk"],
+        [*(rows[name][0] for name in sorted(rows)), *real],
+    )
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 python benchmarks/interfaces.py
 
-With `upc-pymotion` and `bvhio` installed, their BVH readers and writers are timed too.
+With `upc-pymotion`, `bvhio` and `pygltflib` installed, their calls are timed too.
 """
 
 import tempfile
@@ -64,23 +64,35 @@ def files(clip, folder):
     take = gambol.read(folder / "a.bvh")
     jobs["retarget"] = lambda: gambol.retarget(take[:])
     jobs["fit rotations"] = partial(clip_from_positions, joint_positions(clip), clip.fps)
-    return jobs | peers(str(folder / "a.bvh"), str(folder / "peer.bvh"))
+    return jobs | peers(clip, folder)
 
 
-def peers(source, target):
-    jobs = {}
+def peers(clip, folder):
+    jobs, source, target = {}, str(folder / "a.bvh"), str(folder / "peer.bvh")
     with suppress(ImportError):
         from pymotion.io.bvh import BVH
+        from pymotion.ops.skeleton import from_root_positions
 
         loaded = BVH()
         jobs["pymotion: read .bvh"] = lambda: (loaded.load(source), loaded.get_data())
         jobs["pymotion: write .bvh"] = lambda: loaded.save(target)
+        centred, parents = clip.positions - clip.positions[:, :1], np.maximum(BODY.parents, 0)
+        jobs["pymotion: fit rotations"] = partial(
+            from_root_positions, centred, parents, BODY.offsets
+        )
     with suppress(ImportError):
         import bvhio
 
         container = bvhio.readAsBvh(source)
         jobs["bvhio: read .bvh"] = partial(bvhio.readAsBvh, source)
         jobs["bvhio: write .bvh"] = partial(bvhio.writeBvh, target, container)
+    with suppress(ImportError):
+        from pygltflib import GLTF2
+
+        # Only the container: it neither decodes nor makes the keys and the mesh.
+        clip.save(folder / "a.glb")
+        jobs["pygltflib: read .glb"] = partial(GLTF2.load, folder / "a.glb")
+        jobs["pygltflib: write .glb"] = partial(GLTF2.load(folder / "a.glb").save, folder / "b.glb")
     return jobs
 
 

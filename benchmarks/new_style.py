@@ -7,13 +7,11 @@ arm straight out. No one recorded that, and "zorbles" is not a word.
 """
 
 import argparse
-import subprocess
-import sys
 import time
 from pathlib import Path
 
 import numpy as np
-from common import print_table
+from common import print_table, run_gambol
 
 import gambol
 from gambol.evaluation.behaviour import check_model
@@ -54,21 +52,10 @@ def zorbles(clip):
 def main(corpus, work, train, distill):
     write_takes(corpus, work / "takes")
     started = time.monotonic()
-    for words in (
-        ["data", "build", work / "takes", "-o", work / "set"],
-        ["train", work / "set", "--from", "teacher", "--minutes", train, "-o", work / "tuned"],
-        [
-            "distill",
-            work / "tuned",
-            "--data",
-            work / "set",
-            "--minutes",
-            distill,
-            "-o",
-            work / "student",
-        ],
-    ):
-        subprocess.run([sys.executable, "-m", "gambol", *map(str, words)], check=True)
+    data, tuned = work / "set", work / "tuned"
+    run_gambol("data", "build", work / "takes", "-o", data)
+    run_gambol("train", data, "--from", "teacher", "--minutes", train, "-o", tuned)
+    run_gambol("distill", tuned, "--data", data, "--minutes", distill, "-o", work / "student")
     print(f"The three commands took {(time.monotonic() - started) / 60:.1f} minutes")
     rows = []
     for name in ("teacher", work / "tuned", work / "student"):

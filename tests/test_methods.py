@@ -12,9 +12,12 @@ from gambol.diffusion import sampling
 from gambol.diffusion.processes import Diffusion, Flow
 from gambol.evaluation.batched import sample_batch
 from gambol.features import LAYOUTS, NATIVE
+from gambol.features.outline import outline
 from gambol.generation.sampler import OnnxNetwork, Sampler
 from gambol.method import Method
 from gambol.modelfile import ModelFile
+from gambol.motion.body import BODY
+from gambol.motion.clip import Clip
 from gambol.networks import build_network
 from gambol.networks.stgmd import node_channels
 from gambol.text import Encoded
@@ -43,6 +46,7 @@ VARIANTS = {
         "frames_per_token": 4,
     },
     "fast": {"architecture": "fast", "frames_per_token": 4},
+    "fast with an outline": {"architecture": "fast", "frames_per_token": 4, "outline": True},
 }
 
 
@@ -61,7 +65,7 @@ def random_model(method):
 def test_padding_changes_nothing_and_onnx_agrees_at_other_lengths(variant):
     model, network = random_model(replace(SMALL, **VARIANTS[variant]))
     noisy, vectors, ids = (
-        torch.randn(1, 28, NATIVE.width),
+        torch.randn(1, 28, model.sample_width),
         torch.randn(1, 9, 384),
         torch.ones(1, 9, dtype=torch.int64),
     )
@@ -85,7 +89,7 @@ def test_padding_changes_nothing_and_onnx_agrees_at_other_lengths(variant):
         backend.denoiser(*inputs)(noisy[0, :20].numpy(), 0.5)
         for backend in (TorchBackend(network), OnnxNetwork(model))
     )
-    compared = 18 if variant == "fast" else 20  # its last frames fade into the next token
+    compared = 18 if "fast" in variant else 20  # its last frames fade into the next token
     assert_allclose(padded[0, :compared], plain[:compared], atol=2e-4)
     assert_allclose(exported, plain, atol=2e-4)
 
@@ -98,6 +102,30 @@ def test_sampling_in_a_torch_batch_gives_what_sampling_alone_does():
     assert_allclose(
         together[0], sampler.sample(conditions[0], 12, np.random.default_rng(0)), atol=1e-3
     )
+
+
+def test_the_outline_totals_turns_and_jumps_and_mirrors_only_the_turn():
+    standing = NATIVE.encode(
+        replace(
+            Clip.from_world(
+                BODY, 20, np.tile(np.eye(3), (60, 22, 1, 1)), np.tile(BODY.offsets[0], (60, 1))
+            ),
+            contacts=np.ones((60, 2, 2), bool),
+        )
+    )
+    moving, heights = standing.copy(), NATIVE.channels("height")
+    heights[NATIVE.slices["positions"]][1::3] = True
+    moving[10:30, 0] = np.pi / 2 / 20
+    for start in (12, 40):
+        moving[start : start + 6, heights] += 0.3
+    assert not outline(standing).any()
+    totals = 3 * np.sinh(outline(np.stack([moving, NATIVE.mirror(moving)]))[:, -1] / 9)
+    assert_allclose(totals, [[np.pi / 2, 2, 0, 0, 0], [-np.pi / 2, 2, 0, 0, 0]], atol=1e-4)
+
+
+def test_guidance_spares_the_outline():
+    guided = sampling.guided(lambda x, _: x + 1, lambda x, _: x, 3, spared=2)
+    assert guided(np.zeros((1, 4)), 0).tolist() == [[3, 3, 1, 1]]
 
 
 def test_stgmd_uses_each_feature_once_and_pools_22_11_6():

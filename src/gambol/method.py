@@ -10,6 +10,7 @@ from gambol.errors import GambolError
 class Method:
     features: str = "gambol"
     max_frames: int = 196
+    outline: bool = False  # running totals are drawn too; see features/outline.py
 
     condition: Literal["text", "action", "none"] = "text"
     text_encoder: Literal["minilm", "clip", "distilbert"] = "minilm"

@@ -13,11 +13,12 @@ import numpy as np
 
 from gambol.arrays import Array
 from gambol.errors import GambolError
+from gambol.features.outline import outline, outline_width
 from gambol.files import PathLike, replacing
 from gambol.method import Method
 from gambol.settings import updated
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 has no outline
 RUN_MODEL_NAME = "model.gambol"
 
 
@@ -30,6 +31,20 @@ class ModelFile:
     graphs: dict[str, bytes] = field(default_factory=dict)  # "embed" and "denoise"
     duration: Array = field(default_factory=lambda: np.zeros(0, np.float32))  # see duration.py
     history: dict[str, Any] = field(default_factory=dict)  # updates and minutes trained
+
+    @property
+    def sample_width(self) -> int:
+        return len(self.mean) + outline_width(self.method)
+
+    def to_sample(self, features: Array) -> Array:
+        """(..., T, D) features as the network sees them: normalised, and then any outline."""
+        parts = [(features - self.mean) / self.deviation]
+        parts += [outline(features)] if outline_width(self.method) else []
+        return np.concatenate(parts, axis=-1, dtype=np.float32)
+
+    def to_features(self, sample: Array) -> Array:
+        features: Array = sample[..., : len(self.mean)] * self.deviation + self.mean
+        return features
 
     def save(self, path: PathLike) -> None:
         header = {"format": FORMAT_VERSION, "method": asdict(self.method), "history": self.history}

@@ -1,12 +1,15 @@
 """ONNX Runtime sessions."""
 
+import os
+
 import onnxruntime
 
 
 def open_session(graph: str | bytes, threads: int = 0) -> onnxruntime.InferenceSession:
-    """`threads` of 0 means one for each core."""
+    """`threads` of 0 means one for each core, or OMP_NUM_THREADS, which torch and NumPy obey."""
+    limit = os.environ.get("OMP_NUM_THREADS", "")
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
+    options.intra_op_num_threads = threads or (int(limit) if limit.isdecimal() else 0)
     options.log_severity_level = 3
     # Several sessions take turns, and one that spins after its turn starves the next.
     options.add_session_config_entry("session.force_spinning_stop", "1")

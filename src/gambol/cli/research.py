@@ -34,6 +34,7 @@ def build(
     rule_captions: Annotated[
         bool, Option(help="Add machine-made captions, derived by rule.")
     ] = True,
+    seed: Annotated[int, Option(help="Another seed draws other rule captions.")] = 0,
     bones: o.Bones = None,
     unit: o.Unit = None,
     up: o.Up = None,
@@ -51,6 +52,7 @@ def build(
         features=features,
         more_captions=captions or (),
         rule_captions=rule_captions,
+        seed=seed,
         options=reading,
     )
     for note in dataset.notes:

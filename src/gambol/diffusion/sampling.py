@@ -61,14 +61,24 @@ def guided(
     null: Denoiser,
     scale: float,
     when: Callable[[float], bool] = lambda _: True,
+    spared: int = 0,
 ) -> Denoiser:
-    """Classifier-free guidance at the times that `when` accepts."""
+    """Classifier-free guidance at the times that `when` accepts.
+
+    The last `spared` channels hold amounts, which it would exaggerate.
+    """
 
     def denoise(noisy: Tensor, time: float) -> Tensor:
         if scale == 1 or (scale and not when(time)):
             return conditional(noisy, time)
         plain = null(noisy, time)
-        return plain + scale * (conditional(noisy, time) - plain) if scale else plain
+        if not scale:
+            return plain
+        prompted = conditional(noisy, time)
+        pushed = plain + scale * (prompted - plain)
+        if spared:
+            pushed[..., -spared:] = prompted[..., -spared:]
+        return pushed
 
     return denoise
 

@@ -27,7 +27,7 @@ def sample_batch(
         next(network.parameters()).device,
         np.array([sampler.padded_frames(n) for n in lengths]),
     )
-    blank = torch.zeros(len(lengths), padded.max(), sampler.layout.width)
+    blank = torch.zeros(len(lengths), padded.max(), sampler.model.sample_width)
     frame_mask = torch.from_numpy(np.arange(padded.max()) < padded[:, None])
     tokens = pad_conditions([condition or sampler.null for condition in conditions])
     batch = Batch(blank, blank.bool(), blank, frame_mask, *tokens).share(slice(None), device)
@@ -35,5 +35,5 @@ def sample_batch(
     motions = sampler.run(
         denoise, lambda: torch.from_numpy(rng.standard_normal(blank.shape, np.float32)).to(device)
     )
-    features = motions.cpu().numpy() * sampler.model.deviation + sampler.model.mean
+    features = sampler.model.to_features(motions.cpu().numpy())
     return [motion[:frames] for motion, frames in zip(features, lengths, strict=True)]

@@ -9,7 +9,7 @@ from gambol.arrays import Array, Tensor, namespace
 from gambol.features.layout import Layout
 from gambol.motion.body import BODY, JOINT, opposite, pair
 from gambol.motion.clip import Clip
-from gambol.motion.heading import headings, turn_xz
+from gambol.motion.heading import floor_path, headings, to_world, turn_xz
 from gambol.motion.rotations import FLAT, about_axis, from_6d, rotate, to_6d
 from gambol.motion.signals import accumulate, ease, interpolate
 
@@ -68,10 +68,10 @@ class NativeLayout(Layout):
             floor_xz[step + 1] - floor_xz[step], -heading[step]
         )
 
-    def root_path(self, features: Array) -> tuple[Array, Array]:
-        """Heading (T,) and floor position (T, 2): the inverse of `root_steps`."""
-        heading = accumulate(features[:, 0])
-        return heading, accumulate(turn_xz(features[:, self.slices["travel"]], heading))
+    def root_path(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """Heading (..., T) and floor position (..., T, 2): the inverse of `root_steps`."""
+        heading = accumulate(features[..., 0], axis=-1)
+        return heading, floor_path(features[..., self.slices["travel"]], heading)
 
     def decode(self, features: Array, fps: float) -> Clip:
         heading, floor_xz = self.root_path(features)
@@ -90,15 +90,10 @@ class NativeLayout(Layout):
         columns = xp.reshape(features[..., self.slices["rotations"]], (*features.shape[:-1], -1, 6))
         offsets = xp.asarray(BODY.offsets, device=features.device)
         posed = BODY.place_joints(from_6d(columns)[..., _ROTATION_OF, :, :], offsets) - offsets[0]
-        heading = accumulate(features[..., 0], axis=-1)
-        cos, sin = xp.cos(heading)[..., None], xp.sin(heading)[..., None]
-        step_x, step_z, height = features[..., 1:2], features[..., 2:3], features[..., 3:4]
-        root_x = accumulate(cos * step_x + sin * step_z, axis=-2)
-        root_z = accumulate(cos * step_z - sin * step_x, axis=-2)
-        x, y, z = posed[..., 0], posed[..., 1], posed[..., 2]
-        return xp.stack(
-            [root_x + cos * x + sin * z, height + y, root_z + cos * z - sin * x], axis=-1
+        lift = features[..., None, self.slices["height"]] * xp.asarray(
+            1 - FLAT, device=features.device
         )
+        return to_world(posed + lift, *self.root_path(features))
 
     @cached_property
     def _mirror_map(self) -> tuple[Array, Array]:

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, field
 
 import numpy as np
+import orjson
 
 from gambol.arrays import Array
 from gambol.errors import GambolError
@@ -165,7 +166,9 @@ def encode(clip: Clip) -> bytes:
         pending += [(None, depth), *((child, depth + 1) for child in reversed(children))]
 
     lines += ["MOTION", f"Frames: {len(clip)}", f"Frame Time: {1 / clip.fps:.9f}"]
-    table = np.concatenate(columns, axis=1)
-    row = " ".join(["%.4f"] * table.shape[1])
-    lines += [row % tuple(values) for values in table.tolist()]
-    return "\n".join([*lines, ""]).encode()
+    # orjson prints an array's numbers several times as fast as Python or NumPy.
+    table = np.ascontiguousarray(np.concatenate(columns, axis=1, dtype=np.float64).round(4))
+    rows = orjson.dumps(table, option=orjson.OPT_SERIALIZE_NUMPY)[2:-2]
+    return (
+        "\n".join([*lines, ""]).encode() + rows.replace(b"],[", b"\n").replace(b",", b" ") + b"\n"
+    )

@@ -6,6 +6,7 @@ import numpy as np
 
 from gambol.arrays import Array, Tensor, namespace
 from gambol.formats.joint_arrays import KIT_METRES_PER_UNIT, KIT_NAMES, SMPL_NAMES, SMPL_PARENTS
+from gambol.motion.heading import floor_path, to_world
 from gambol.motion.rotations import (
     FLAT,
     IDENTITY,
@@ -134,13 +135,12 @@ def encode(positions: Array, benchmark: Benchmark) -> Array:
 def decode(features: Tensor, benchmark: Benchmark) -> Tensor:
     """(..., T, D) rows to (..., T, J, 3) positions in the benchmark's unit."""
     xp, joints = namespace(features), len(benchmark.parents)
-    heading = -2 * accumulate(features[..., :1], axis=-2)
-    cos, sin = xp.cos(heading), xp.sin(heading)
+    turns = -2 * features[..., 0]
+    heading = accumulate(turns, axis=-1)
     # A step is stored in the frame of the heading that it ends on.
-    ending = heading - 2 * features[..., :1]
-    step_x, step_z = features[..., 1:2], features[..., 2:3]
-    root_x = accumulate(xp.cos(ending) * step_x + xp.sin(ending) * step_z, axis=-2)
-    root_z = accumulate(xp.cos(ending) * step_z - xp.sin(ending) * step_x, axis=-2)
-    x, y, z = (features[..., 4 + axis : 1 + 3 * joints : 3] for axis in range(3))
-    others = xp.stack([root_x + cos * x + sin * z, y, root_z + cos * z - sin * x], axis=-1)
-    return xp.concat([xp.stack([root_x, features[..., 3:4], root_z], axis=-1), others], axis=-2)
+    floor_xz = floor_path(features[..., 1:3], heading + turns)
+    still = 0 * features[..., :1]
+    points = xp.concat(
+        [still, features[..., 3:4], still, features[..., 4 : 1 + 3 * joints]], axis=-1
+    )
+    return to_world(xp.reshape(points, (*points.shape[:-1], joints, 3)), heading, floor_xz)

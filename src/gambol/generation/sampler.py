@@ -11,6 +11,7 @@ from gambol.diffusion import sampling
 from gambol.diffusion.processes import process_of
 from gambol.errors import GambolError
 from gambol.features import layout_named
+from gambol.features.outline import outline_width
 from gambol.method import Method
 from gambol.modelfile import ModelFile
 from gambol.runtime import open_session
@@ -123,7 +124,13 @@ class Sampler:
         return -(-frames // method.frames_per_token) * method.frames_per_token
 
     def guided(self, conditional: sampling.Denoiser, null: sampling.Denoiser) -> sampling.Denoiser:
-        return sampling.guided(conditional, null, self._scale, self._guided_times.__contains__)
+        return sampling.guided(
+            conditional,
+            null,
+            self._scale,
+            self._guided_times.__contains__,
+            outline_width(self.method),
+        )
 
     def run(self, denoise: sampling.Denoiser, draw_noise: Callable[[], Tensor]) -> Tensor:
         """Normalised motion, of the shape and array type of the noise."""
@@ -141,18 +148,19 @@ class Sampler:
     ) -> Array:
         """(frames, D) features. A mask-trained model's known values are its own copy of them."""
         method, model = self.method, self.model
-        shape = (self.padded_frames(frames), self.layout.width)
+        shape = (self.padded_frames(frames), model.sample_width)
         rows = np.minimum(np.arange(shape[0]), frames - 1)
-        mask = np.zeros(shape, bool) if known is None else known.mask[rows]
+        mask = np.zeros(shape, bool)
+        if known is not None:
+            mask[:, : self.layout.width] = known.mask[rows]
         frame_mask = np.ones(shape[0], bool)
         denoise = self.network.denoiser(self.null, mask, frame_mask)
         if condition is not None:
             denoise = self.guided(self.network.denoiser(condition, mask, frame_mask), denoise)
         if known is not None:
-            values = ((known.values[rows] - model.mean) / model.deviation).astype(np.float32)
+            values = model.to_sample(known.values[rows])
             denoise = (sampling.informed if method.takes_masks else sampling.overwriting)(
                 denoise, values, mask
             )
         motion = self.run(denoise, lambda: rng.standard_normal(shape, np.float32))
-        features: Array = motion[:frames] * model.deviation + model.mean
-        return features
+        return model.to_features(motion[:frames])

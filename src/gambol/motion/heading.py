@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from gambol.arrays import Array
+from gambol.arrays import Array, Tensor, namespace
 from gambol.motion.clip import Clip
 from gambol.motion.rotations import FLAT, about_axis
-from gambol.motion.signals import smooth
+from gambol.motion.signals import accumulate, smooth
 
 _SMOOTHING_S = 0.15
 
@@ -22,10 +22,22 @@ def headings(hip_rotations: Array, fps: float) -> Array:
     return np.unwrap(np.arctan2(sine, cosine)).astype(np.float32)
 
 
-def turn_xz(xz: Array, angles: Array | float) -> Array:
+def turn_xz(xz: Tensor, angles: Tensor | float) -> Tensor:
     """Turn (..., 2) floor vectors about Y."""
-    cos, sin, x, z = np.cos(angles), np.sin(angles), xz[..., 0], xz[..., 1]
-    return np.stack([cos * x + sin * z, cos * z - sin * x], axis=-1)
+    xp = namespace(xz)
+    cos, sin, x, z = xp.cos(angles), xp.sin(angles), xz[..., 0], xz[..., 1]
+    return xp.stack([cos * x + sin * z, cos * z - sin * x], axis=-1)
+
+
+def floor_path(steps_xz: Tensor, step_headings: Tensor) -> Tensor:
+    """(..., T, 2) places from the origin on, for steps that are each in a heading's frame."""
+    return accumulate(turn_xz(steps_xz, step_headings), axis=-2)
+
+
+def to_world(points: Tensor, heading: Tensor, floor_xz: Tensor) -> Tensor:
+    """(..., T, J, 3) points in the frame of a (..., T) heading over (..., T, 2) places."""
+    xz = turn_xz(points[..., ::2], heading[..., None]) + floor_xz[..., None, :]
+    return namespace(points).stack([xz[..., 0], points[..., 1], xz[..., 1]], axis=-1)
 
 
 def at_origin(clip: Clip) -> Clip:

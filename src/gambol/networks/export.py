@@ -11,7 +11,6 @@ import torch
 from onnxruntime.quantization import QuantType, quantize_dynamic
 from torch import Tensor, nn
 
-from gambol.features import layout_named
 from gambol.modelfile import ModelFile
 from gambol.networks import build_network
 from gambol.networks.base import Network
@@ -93,7 +92,7 @@ def export_graphs(model: ModelFile) -> dict[str, bytes]:
         "ids": torch.zeros(1, 5, dtype=torch.int64),
     }
     memory, summary = network.embed(condition["vectors"], condition["ids"], None)
-    noisy = torch.zeros(1, 12 * method.frames_per_token, layout_named(method.features).width)
+    noisy = torch.zeros(1, 12 * method.frames_per_token, model.sample_width)
     inputs = {"noisy": noisy, "time": torch.zeros(1), "memory": memory, "summary": summary}
     inputs |= {"known": noisy > 0, "frame_mask": noisy[..., 0] == 0}
     graphs = {

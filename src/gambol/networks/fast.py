@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from gambol.features import Layout
+from gambol.features.outline import outline_width
 from gambol.method import Method
 from gambol.networks.base import (
     Network,
@@ -109,12 +110,13 @@ class FastTransformer(Network):
         self.modulate = _zeroed(nn.Linear(width // 2, (method.layers * 4 + 2) * width))
         with torch.no_grad():
             self.modulate.bias.view(-1, 2, width)[:, 0] = 1  # scales start at 1, shifts at 0
-        token_width = self.stride * (layout.width + len(self.group_starts)) + _PROGRESS_WAVES
+        channels = layout.width + outline_width(method)
+        token_width = self.stride * (channels + len(self.group_starts)) + _PROGRESS_WAVES
         self.motion_in = nn.Linear(token_width, width)
         self.blocks = nn.ModuleList(
             _MotionBlock(width, method.heads, method.feed_forward) for _ in range(method.layers)
         )
-        self.motion_out = _zeroed(nn.Linear(width, 2 * self.stride * layout.width))
+        self.motion_out = _zeroed(nn.Linear(width, 2 * self.stride * channels))
 
     def learn_tokens(self, ids_by_frequency: list[int]) -> None:
         """Give table rows to those of the tokens that have none, while rows last."""

@@ -171,32 +171,29 @@ class Batches:
             self._cumulative[bucket],
         )
         motion = np.zeros((size, frames, layout.width), np.float32)
-        known, lengths, conditions = np.zeros(motion.shape, bool), np.zeros(size, int), []
+        known = np.zeros((size, frames, self._model.sample_width), bool)
+        knowable, lengths, conditions = known[..., : layout.width], np.zeros(size, int), []
         for row, index in enumerate(np.searchsorted(cumulative, rng.random(size) * cumulative[-1])):
             item = self.items[index]
             features = self._fitted(item, frames, rng)
             mirrored = self._native and training.mirror and rng.random() < 0.5
             mirrored &= method.condition != "action" or swap_sides(item.action) in method.actions
             count = lengths[row] = len(features)
-            motion[row, :count] = (
-                (NATIVE.mirror(features) if mirrored else features) - self._model.mean
-            ) / self._model.deviation
-            known[row, : round(item.lead_frames * count / item.frames)] = True
+            motion[row, :count] = NATIVE.mirror(features) if mirrored else features
+            knowable[row, : round(item.lead_frames * count / item.frames)] = True
             if method.takes_masks and rng.random() < training.mask_share:
-                known[row, :count] |= random_mask(layout, count, rng)
+                knowable[row, :count] |= random_mask(layout, count, rng)
             # Edits often come with no prompt, so masked samples lose theirs more often.
             odds = method.condition_dropout * (2 if known[row, -1].any() else 1) * drop_conditions
             conditions.append(self.condition(None if rng.random() < odds else item, mirrored))
-        frame_mask = (
-            torch.from_numpy(np.arange(frames) < lengths[:, None])
-            if lengths.min() < frames
-            else None
-        )
+        valid = np.arange(frames) < lengths[:, None]
+        motion = self._model.to_sample(motion)
+        motion[~valid] = 0
         return Batch(
             torch.from_numpy(motion),
             torch.from_numpy(known),
             torch.from_numpy(given_values(layout, motion, known, rng)),
-            frame_mask,
+            None if valid.all() else torch.from_numpy(valid),
             *pad_conditions(conditions),
         )
 

@@ -116,6 +116,7 @@ def build_dataset(
     features: str = NATIVE.name,
     more_captions: Sequence[Path] = (),
     rule_captions: bool = True,
+    seed: int = 0,
     options: formats.ReadOptions | None = None,
 ) -> Dataset:
     """From folders of takes with a captions.csv, or from one research dataset."""
@@ -137,5 +138,5 @@ def build_dataset(
             if take and source.split == "train":
                 events[take] = prepared.events
     if rules:
-        collector.items += rule_items(collector.table(), events)
+        collector.items += rule_items(collector.table(), events, seed)
     return collector.save(output)

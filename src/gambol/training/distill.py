@@ -18,6 +18,8 @@ from gambol.training.dataset import Dataset
 from gambol.training.runs import FEW_TAKES, Run, check_same_network, derived, trainable_model
 from gambol.training.tacd import Tacd
 
+_BUILT_IN = ("steps", "guidance", "guided_share", "grid_power", "student")
+
 
 def distill(
     teacher_name: PathLike,
@@ -44,15 +46,10 @@ def distill(
             dataset is None or len(dataset.takes) < FEW_TAKES
         )
         defaults |= preset_values("tacd_fast") | {"replay_share": 0.5 if narrow else 0.0}
-    method, training = run.settings(defaults, chosen_values(config, settings))
+    method, training = run.settings(defaults, chosen_values(config, settings), _BUILT_IN)
     check_same_network(teacher.method, method, str(teacher_name))
     if method.student == "no" or method.sampler != "ddim":
         raise GambolError("a student is folded or guided, and samples with ddim")
-    for name in ("steps", "guidance", "guided_share", "grid_power", "student"):
-        if run.checkpoint and getattr(method, name) != run.checkpoint["settings"][name]:
-            raise GambolError(
-                f"{name} cannot change within the run in {output}; choose another folder"
-            )
 
     student = run.resumed(derived(teacher, teacher_name, method))
     if dataset is None:  # there is no motion to take known values from

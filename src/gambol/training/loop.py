@@ -31,7 +31,7 @@ from gambol.training.dataset import Item
 from gambol.training.optimisers import make_optimisers, set_learning_rate, update_average
 from gambol.training.previews import write_preview
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 has no outline
 CHECKPOINT_NAME = "checkpoint.pt"
 _LOG_EVERY_UPDATES = 20
 

@@ -5,12 +5,14 @@ import torch
 from torch import Tensor
 
 from gambol.features import layout_named
+from gambol.features.outline import outline_width
 from gambol.modelfile import ModelFile
 from gambol.networks.base import masked_mean
 from gambol.training.config import Training
 
 _DRIFT_SOFTENING = 0.3  # in deviations times seconds; larger drifts count linearly
 _TRAVEL_SHARE = 0.2  # of the path term, against 1 for turning
+_OUTLINE_WEIGHT = 0.7  # its values are large
 _STILL_FOOT_M = 0.01  # per frame
 
 
@@ -24,7 +26,10 @@ class MotionLoss:
         )
         root = self._layout.path_channels | self._layout.channels("height")
         weights = np.where(root, training.root_weight, 1.0)
-        self._weights = torch.tensor(weights / weights.mean(), dtype=torch.float32, device=device)
+        weights = np.append(
+            weights / weights.mean(), [_OUTLINE_WEIGHT] * outline_width(model.method)
+        )
+        self._weights = torch.tensor(weights, dtype=torch.float32, device=device)
         self._path = np.flatnonzero(self._layout.channels("turn", "travel")).tolist()
         shares = np.where(self._layout.channels("turn"), 1, _TRAVEL_SHARE)[self._path]
         self._path_weights = torch.tensor(shares, dtype=torch.float32, device=device)
@@ -50,7 +55,10 @@ class MotionLoss:
         training, loss = self._training, self.distance(predicted, target, frame_mask)
         if not training.position_weight and not training.foot_weight:
             return loss
-        guess, truth = (motion * self._deviation + self._mean for motion in (predicted, target))
+        guess, truth = (
+            motion[..., : self._layout.width] * self._deviation + self._mean
+            for motion in (predicted, target)
+        )
         joints, true_joints = (
             self._layout.joint_positions(guess),
             self._layout.joint_positions(truth),

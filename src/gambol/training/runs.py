@@ -1,6 +1,6 @@
 """Starts or resumes a run folder: what `gambol train` and `gambol distill` share."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -28,7 +28,6 @@ SAMPLING_SETTINGS = (
     "variance",
 )
 FEW_TAKES = 500  # with fewer, the data alone would not cover what a model already knows
-_FIXED_TRAINING_SETTINGS = ("optimiser",)
 
 
 @dataclass
@@ -52,19 +51,20 @@ class Run:
         return cls(folder, checkpoint)
 
     def settings(
-        self, defaults: Mapping[str, Any], chosen: Mapping[str, Any]
+        self, defaults: Mapping[str, Any], chosen: Mapping[str, Any], fixed: Sequence[str] = ()
     ) -> tuple[Method, Training]:
-        """A resumed run keeps its own settings, except those chosen now."""
+        """A resumed run keeps its own settings, except those chosen now that are not `fixed`."""
         values = {**(self.checkpoint["settings"] if self.checkpoint else defaults), **chosen}
         method, training = updated(Method(), values), updated(Training(), values)
         if self.checkpoint:
             check_same_network(
                 updated(Method(), self.checkpoint["settings"]), method, f"the run in {self.folder}"
             )
-            for name in _FIXED_TRAINING_SETTINGS:
+            for name in ("optimiser", *fixed):
                 if values[name] != self.checkpoint["settings"][name]:
                     raise GambolError(
-                        f"{name} cannot change within a run; start another with --from"
+                        f"{name} cannot change within the run in "
+                        f"{self.folder}; choose another folder"
                     )
         return method, training
 

@@ -1,6 +1,7 @@
 """Draws the mannequin with Pillow, from a camera that follows it."""
 
 import textwrap
+from functools import lru_cache
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -25,7 +26,10 @@ class Camera:
             clip.world_rotations[:, joints, None], ends
         )
         self._radii = np.array([part.radii for part in parts])
-        self._colours = np.array([part.colour for part in parts]) * 255
+        colours = np.array([part.colour for part in parts]) * 255
+        self._lit, self._shaded = (
+            [*map(tuple, (share * colours).astype(int).tolist())] for share in (1, 0.72)
+        )
         self._body_m = max(float(np.ptp(clip.skeleton.rest_positions, axis=0).max()), 1e-3)
         centres = smooth(self._ends.mean(axis=(1, 2)), 0.15 * clip.fps)
         floor = min(float(self._ends[..., 1].min()), 0)
@@ -60,15 +64,19 @@ class Camera:
             pen.line(line.ravel().tolist(), _GRID, _OVERSAMPLING)
 
         shadows, scales = self._project(self._ends[frame] * (1, 0, 1), frame)
-        for ends, radii in zip(shadows, scales * self._radii * 0.6, strict=True):
+        for ends, radii in zip(
+            shadows.tolist(), (scales * self._radii * 0.6).tolist(), strict=True
+        ):
             _capsule(pen, ends, radii, _SHADOW)
         pixels, scales = self._project(self._ends[frame], frame)
-        for part in np.argsort(scales.mean(axis=1)):
-            radii, colour = scales[part] * self._radii[part], self._colours[part]
-            _capsule(pen, pixels[part], radii, tuple((colour * 0.72).astype(int)))
-            _capsule(
-                pen, pixels[part] - 0.16 * radii[:, None], 0.74 * radii, tuple(colour.astype(int))
-            )
+        radii = scales * self._radii
+        layers = (
+            (pixels.tolist(), radii.tolist(), self._shaded),
+            ((pixels - 0.16 * radii[..., None]).tolist(), (0.74 * radii).tolist(), self._lit),
+        )
+        for part in np.argsort(scales.mean(axis=1)).tolist():
+            for ends, sizes, colours in layers:
+                _capsule(pen, ends[part], sizes[part], colours[part])
         image = image.reduce(_OVERSAMPLING)
         if caption:
             label(image, caption)
@@ -76,13 +84,25 @@ class Camera:
 
 
 def label(image: Image.Image, text: str, top: int = 4) -> None:
-    wrapped = textwrap.fill(text, max(image.width // 7, 8), max_lines=3)
-    ImageDraw.Draw(image).text((6, top), wrapped, _INK, ImageFont.load_default(13))
+    image.paste(_INK, (6, top), _lettering(text, image.width))
 
 
-def _capsule(pen: ImageDraw.ImageDraw, ends: Array, radii: Array, colour: tuple[int, ...]) -> None:
-    (x0, y0), (x1, y1) = ends.tolist()
-    r0, r1 = radii.tolist()
+@lru_cache(64)
+def _lettering(text: str, width: int) -> Image.Image:
+    """A mask, since a video has the same caption on every frame."""
+    mask, wrapped = (
+        Image.new("L", (width, 56)),
+        textwrap.fill(text, max(width // 7, 8), max_lines=3),
+    )
+    ImageDraw.Draw(mask).text((0, 0), wrapped, 255, ImageFont.load_default(13))
+    return mask
+
+
+def _capsule(
+    pen: ImageDraw.ImageDraw, ends: list[list[float]], radii: list[float], colour: tuple[int, ...]
+) -> None:
+    (x0, y0), (x1, y1) = ends
+    r0, r1 = radii
     span = max(((x1 - x0) ** 2 + (y1 - y0) ** 2) ** 0.5, 1e-6)
     dx, dy = (y0 - y1) / span, (x1 - x0) / span
     corners = [

@@ -119,7 +119,7 @@ class Composer:
             repeats = 1
             if label.startswith(_COUNTABLE) and start == end and not self._ongoing(label):
                 repeats = rng.choices(
-                    [1, 2, 3, 4], [62, 22, 11, 5] if wanted == 1 else [88, 12, 0, 0]
+                    [1, 2, 3, 4], [52, 28, 15, 5] if wanted == 1 else [88, 12, 0, 0]
                 )[0]
             steps += [_Step(label) for _ in range(repeats)]
             if continues and not index:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -97,8 +98,11 @@ def _posture_events(m: Measures, standing: Array) -> Iterator[Event]:
 
 
 def _jumps(m: Measures) -> Iterator[Event]:
-    for start, stop in runs(m.sole_heights.min(axis=1) > 0.045):
-        if not 0.1 * m.fps <= stop - start <= m.fps or start < 3 or stop > m.frames - 3:
+    flights = _lasting(m, m.sole_heights.min(axis=1) > 0.045, 0.1)
+    # A jump's run-up and landing end halfway to the next flight, or one jump would hold two.
+    borders = [0, *((one[1] + other[0]) // 2 for one, other in pairwise(flights)), m.frames]
+    for (start, stop), (earliest, latest) in zip(flights, pairwise(borders), strict=False):
+        if stop - start > m.fps or start < 3 or stop > m.frames - 3:
             continue
         flight = slice(start - 1, stop + 1)
         if m.hip_height[flight].max() < 0.99 or m.upright[flight].min() < 0.55:
@@ -125,7 +129,8 @@ def _jumps(m: Measures) -> Iterator[Event]:
             rise = m.hip_height[flight].max()
             label = "jump_high" if rise > 1.27 else "jump_up" if rise > 1.07 else "bounce"
         if label:
-            yield _around(m, label, start, stop, 0.55, 0.55)
+            event = _around(m, label, start, stop, 0.55, 0.55)
+            yield Event(label, max(event.start, earliest), min(event.stop, latest))
 
 
 def _merge_rebounds(m: Measures, jumps: list[Event]) -> Iterator[Event]:

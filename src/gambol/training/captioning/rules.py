@@ -62,9 +62,8 @@ def _window_labels(
     return spoken or labels
 
 
-def rule_items(features: Array, events: dict[Take, list[Event]]) -> list[Item]:
-    """Seeded, so that the same takes always give the same set."""
-    rng = Random(0)
+def rule_items(features: Array, events: dict[Take, list[Event]], seed: int = 0) -> list[Item]:
+    rng = Random(seed)
     windows, pool = [], []
     for take, found in events.items():
         frames = take.stop - take.start
