@@ -79,9 +79,8 @@ def edits(model, take, case):
         0,
     )
 
-    if (
-        prompt and stop - start > 1.5 * take.fps and case % 8 != 7
-    ):  # no one sits down and gets up so fast
+    # No one sits down and gets up so fast.
+    if prompt and stop - start > 1.5 * take.fps and case % 8 != 7:
         yield (
             "in-between: prompt not obeyed",
             not does(IN_TURN[case % 8], measured_positions(edited[start:stop])),

@@ -146,3 +146,9 @@ def test_real_takes_pass_their_own_checks_and_fail_the_others(accad, tmp_path):
     assert len(results) >= 15
     assert np.mean([result["own"] for result in results.values()]) > 0.8
     assert np.mean([result["others"] for result in results.values()]) < 0.1
+
+
+@pytest.mark.parametrize("word", ["text", "caption", "stop, text"])
+def test_a_prompt_that_looks_like_a_header_loses_no_lines(tmp_path, word):
+    (tmp_path / "prompts.txt").write_text(f"walk\n{word}\njump\n")
+    assert read_prompts(tmp_path / "prompts.txt") == ["walk", word, "jump"]

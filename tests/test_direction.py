@@ -286,3 +286,20 @@ def test_loops_combine_with_paths_and_with_constraints_at_their_seam(model):
             "a person stands", seconds=3, seed=0, loop=True, in_place=True, **options
         )
         assert_allclose(clip.positions[-1], clip.positions[0], atol=0.01)
+
+
+def test_paths_in_any_order_are_one_path(model):
+    def piece(*times, **more):
+        return {
+            "type": "root_path",
+            "times": times,
+            "positions_xz": [[0, t] for t in times],
+            **more,
+        }
+
+    clip = model.generate(
+        "a person walks", seconds=4, seed=0, constraints=[piece(0, 3), piece(2, 3), piece(1)]
+    )
+    assert_allclose(clip.positions[[30, 60, 90], 0, 2], [1, 2, 3], atol=0.1)
+    with pytest.raises(GambolError, match="every root_path"):
+        model.generate("walks", constraints=[piece(0, 1), piece(2, heading_radians=[0])])

@@ -1,3 +1,9 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -7,6 +13,7 @@ from gambol.evaluation.behaviour import check_model
 from gambol.evaluation.physics import contact_drifts, measured_positions
 from gambol.motion.body import pair
 from gambol.motion.humanoid import OURS
+from gambol.text import minilm
 
 
 def test_a_clip_starts_at_the_origin_facing_z_on_the_floor(walk):
@@ -110,3 +117,31 @@ def test_an_interrupted_save_leaves_the_old_file(walk, tmp_path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         walk[:5].save(tmp_path / "a.bvh")
     assert [len(gambol.read(path)) for path in tmp_path.iterdir()] == [120]
+
+
+def test_a_batch_of_one_goes_into_its_folder(run, tmp_path):
+    (tmp_path / "prompts.txt").write_text("a person runs\n")
+    run("generate", "--prompts", "prompts.txt", "-o", "clips")
+    assert [path.name for path in (tmp_path / "clips").iterdir()] == ["clip_1.glb"]
+
+
+def test_a_rate_that_an_array_cannot_store_is_refused(run):
+    assert "20 fps" in run("generate", "walks", "--fps", 60, "-o", "a.npy", fails=True)
+
+
+@pytest.mark.parametrize("damaged", ["tokenizer.json", "onnx/model_quantized.onnx"])
+def test_a_damaged_text_encoder_is_named(run, tmp_path, monkeypatch, damaged):
+    (tmp_path / "onnx").mkdir()
+    shutil.copy(minilm._find("tokenizer.json", None), tmp_path)
+    (tmp_path / damaged).write_text("version https://git-lfs.github.com/spec/v1")
+    monkeypatch.setenv("GAMBOL_MINILM", str(tmp_path))
+    assert Path(damaged).name in run("generate", "walks", fails=True)
+
+
+def test_onnx_runtime_keeps_no_telemetry(tmp_path):
+    home = {"HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path)}
+    env = {k: v for k, v in os.environ.items() if k not in ("ORT_DISABLE_TELEMETRY", "CI")} | home
+    subprocess.run(
+        [sys.executable, "-c", "import gambol; gambol.load().generate()"], env=env, check=True
+    )
+    assert not list(tmp_path.rglob("*onnxruntime*"))

@@ -99,6 +99,9 @@ def test_unknown_names_are_listed_and_a_bone_map_settles_them(run, walk, tmp_pat
         "a.bvh",
     )
     assert_allclose(gambol.read("a.bvh").positions, walk.positions, atol=0.005)
+    for name in ("a.npy", "a.npz"):
+        run("convert", "a.bvh", "--bones", "bones.json", "-o", name)
+        assert_allclose(gambol.read(name).positions[0], walk.positions[0], atol=0.02)
     with pytest.raises(GambolError, match="no such bone"):
         match_joints(BODY, {"Hips": "tail"})
 
@@ -223,3 +226,13 @@ def test_root_motion_goes_on_when_a_clip_is_extended_or_retargeted(model, charac
         gambol.retarget(rooted, character),
     ):
         assert np.linalg.norm(clip.positions[-1, 0, ::2] - clip.positions[-1, 1, ::2]) < 0.15
+
+
+def test_a_rig_s_guessed_unit_is_told_and_can_be_set(run, walk, caplog):
+    gambol.retarget(walk, Humanoid(BODY.transformed(np.eye(3, dtype=np.float32) * 0.4))).save(
+        "s.bvh"
+    )
+    run("generate", "walks", "--rig", "s.bvh")
+    assert "read with --rig-unit in" in caplog.text
+    run("generate", "walks", "--rig", "s.bvh", "--rig-unit", "cm")
+    assert_allclose(gambol.read("clip.glb").skeleton.offsets[1:], 0.4 * BODY.offsets[1:], atol=1e-4)

@@ -71,6 +71,20 @@ def test_the_sdk_client_gets_what_the_api_makes(url, model):
     )
 
 
+def test_mmcp_takes_brief_segments_and_says_where_it_stitched(url):
+    segments = [
+        {"type": "unconditioned", "duration_frames": 3},
+        {"type": "text", "prompt": "a person walks", "duration_frames": 360},
+    ]
+    [sample] = client.generate(url, request(url, segments=segments))["extensions"]["MMCP_motion"][
+        "samples"
+    ]
+    assert sample["chunk_boundaries"] == [3, 183] and sample["trajectory"]["model"] in (
+        "line",
+        "bezier",
+    )
+
+
 def test_mmcp_constraints_are_met(url):
     constraints = [
         {"type": "root_path", "frames": [0, 45, 89], "positions_xz": [[0, 0], [0, 1.5], [1, 2.5]]},

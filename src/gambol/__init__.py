@@ -1,5 +1,6 @@
 """Turns a sentence into character animation."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,9 @@ if TYPE_CHECKING:
     from gambol.generator import Model, load, retarget
     from gambol.motion.clip import Clip
     from gambol.motion.skeleton import Skeleton
+
+# ONNX Runtime reports usage to Microsoft unless this is set before it is first imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 # Imported on first use, so that `gambol --help` and file conversion start no ONNX Runtime.
 _HOMES = {

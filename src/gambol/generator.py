@@ -64,6 +64,11 @@ def retarget(
     return retarget_between(clip, source, _as_rig(rig, bones))
 
 
+def check_count(count: int) -> None:
+    if not 1 <= count <= MAX_COUNT:
+        raise GambolError(f"the count must be from 1 to {MAX_COUNT}, not {count}")
+
+
 def choose_seed(seed: int | None = None) -> int:
     if seed is None:
         return secrets.randbelow(1_000_000)
@@ -155,8 +160,7 @@ class Model:
         `seconds` and `seed` may be one value or one for each prompt. docs/api.md has the rest.
         """
         prompts = [prompt or ""] if prompt is None or isinstance(prompt, str) else list(prompt)
-        if count is not None and not 1 <= count <= MAX_COUNT:
-            raise GambolError(f"the count must be from 1 to {MAX_COUNT}, not {count}")
+        check_count(1 if count is None else count)
         check_size(1, 1, fps)
         sampler, humanoid = (
             self.sampler(steps, guidance),
@@ -179,17 +183,17 @@ class Model:
         )
 
         direction = Direction(
-            conditions,
-            lengths,
-            seeds,
-            fps,
-            seconds is not None,
-            demands,
-            humanoid,
-            loop,
-            in_place,
-            root_motion,
-            raw,
+            conditions=conditions,
+            seconds=lengths,
+            seeds=seeds,
+            fps=fps,
+            seconds_are_fixed=seconds is not None,
+            constraints=demands,
+            rig=humanoid,
+            loop=loop,
+            in_place=in_place,
+            root_motion=root_motion,
+            raw=raw,
         )
         clips, said = [], "; ".join(prompts) or str(action or "")
         for offset in range(count or 1):
@@ -281,7 +285,8 @@ def _constraints(
             "the path contradicts the root_path among the constraints; give one of them"
         )
     return replace(
-        parsed, path=limits.Path(limits.finite_array(path, (-1, 2), "the path's x,z waypoints"))
+        parsed,
+        path=limits.Waypoints(limits.finite_array(path, (-1, 2), "the path's x,z waypoints")),
     )
 
 

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -30,10 +31,13 @@ def read_json(path: Path) -> Any:
 
 def read_prompts(path: PathLike, *, only_training: bool = False) -> list[str]:
     """One prompt to a line, or the prompt, caption or text column of a table."""
-    text = read_text(path)
+    text, suffix = read_text(path), Path(path).suffix.lower()
+    # Further down a plain list, "text" is a prompt and not a header.
+    top = text if suffix in (".csv", ".tsv") or "\t" in text else text.strip().partition("\n")[0]
     try:
         for column in ("prompt", "prompts", "caption", "text"):
-            if (table := parse_table(text, [column])) is not None:
+            named = column.startswith("prompt") or column in re.split(r"\W+", top.lower())
+            if named and (table := parse_table(text, [column])) is not None:
                 prompts = [
                     cells.get(column, "")
                     for _, cells in table
@@ -43,9 +47,7 @@ def read_prompts(path: PathLike, *, only_training: bool = False) -> list[str]:
                 break
         else:
             lines = text.split("\n")
-            if Path(path).suffix.lower() == ".csv" and any(
-                sum(map(bool, row)) > 1 for row in csv.reader(lines)
-            ):
+            if suffix == ".csv" and any(sum(map(bool, row)) > 1 for row in csv.reader(lines)):
                 raise GambolError("it has several columns; name one of them prompt")
             prompts = list(map(_unquoted, lines))
     except (GambolError, csv.Error) as error:

@@ -27,9 +27,8 @@ app.add_typer(research.app)
 
 
 def main() -> None:
-    if isinstance(
-        sys.stdout, io.TextIOWrapper
-    ):  # a file name that the console cannot show is no error
+    # A file name that the console cannot show is no error.
+    if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="gambol")

@@ -19,14 +19,17 @@ MotionFile = Annotated[Path, Argument(metavar="IN", help="A motion file.")]
 SourceBones = Annotated[Path | None, Option(help="JSON map from our joint names to the input's.")]
 
 
-def _output_paths(output: Path, total: int) -> Iterator[Path]:
+def _output_paths(
+    output: Path, total: int, fps: float | None, *, batch: bool = False
+) -> Iterator[Path]:
     """The path itself for one clip; for several, numbered names, or numbered files in a folder."""
     from gambol.formats import check_writable
 
-    in_folder = total > 1 and (output.is_dir() or not output.suffix)
+    in_folder = (total > 1 or batch) and (output.is_dir() or not output.suffix)
     first = output / "clip.glb" if in_folder else output
-    check_writable(first)
-    if total == 1:
+    if check_writable(first) == ".npy" and fps not in (None, 20):
+        raise GambolError("a .npy file stores no rate, so it is always written at 20 fps")
+    if total == 1 and not in_folder:
         return iter([output])
     return (
         first.with_stem(f"{first.stem}_{number:0{len(str(total))}}")
@@ -81,7 +84,7 @@ def generate(
     prompt_file: Annotated[
         Path | None, Option("--prompts", help="A batch: one prompt to a line.")
     ] = None,
-    fps: Annotated[float, Option(help="Frame rate.")] = 30,
+    fps: Annotated[float | None, Option(help="Frame rate; 30 if left out.")] = None,
     model: o.ModelName = "default",
     statistics: o.Statistics = None,
     steps: o.Steps = None,
@@ -110,26 +113,27 @@ def generate(
         Path | None, Option(help="JSON file of key poses and pins.", rich_help_panel=_DIRECTION)
     ] = None,
     rig: o.RigFile = None,
+    rig_unit: o.RigUnit = None,
     bones: o.Bones = None,
 ) -> None:
     """Make a clip from a sentence."""
-    from gambol.generator import MAX_COUNT
+    from gambol.generator import DEFAULT_FPS, check_count
 
     if prompts and prompt_file:
         raise GambolError("give prompts or --prompts, not both")
-    if not 1 <= count <= MAX_COUNT:
-        raise GambolError(f"--count must be from 1 to {MAX_COUNT}, not {count}")
+    check_count(count)
     jobs = [[prompt] for prompt in read_prompts(prompt_file)] if prompt_file else [prompts or [""]]
-    outputs, seeds = _output_paths(output, len(jobs) * count), _parse_seeds(seed)
+    outputs = _output_paths(output, len(jobs) * count, fps, batch=bool(prompt_file))
+    seeds = _parse_seeds(seed)
     options: dict[str, Any] = {
         "seconds": None
         if seconds is None
         else _one_or_each(o.parse_numbers(seconds, ",", "--seconds", "4 or 4,5")),
         "path": None if path is None else _parse_path(path),
-        "rig": rig and gambol.read_rig(rig, gambol.ReadOptions(bones=o.read_bones(bones))),
+        "rig": _read_rig(rig, bones, rig_unit),
     }
     options |= {
-        "fps": fps,
+        "fps": DEFAULT_FPS if fps is None else fps,
         "steps": steps,
         "guidance": guidance,
         "action": action,
@@ -190,6 +194,7 @@ def edit(
     action: o.Action = None,
     raw: o.Raw = False,
     rig: o.RigFile = None,
+    rig_unit: o.RigUnit = None,
     bones: o.Bones = None,
     source_bones: SourceBones = None,
     unit: o.Unit = None,
@@ -198,9 +203,9 @@ def edit(
     animation: o.Animation = None,
 ) -> None:
     """Redo a span or a body part of a take, or extend it."""
-    outputs = _output_paths(output, 1)
+    outputs = _output_paths(output, 1, fps)
     span = None if between is None else o.parse_numbers(between, ":", "--between", "1.5:2.8", 2)
-    own_bones, target = _bones_and_rig(source_bones, bones, rig)
+    own_bones, target = _source_bones(source_bones, bones, rig), _read_rig(rig, bones, rig_unit)
     [clip] = _read(
         source, gambol.ReadOptions(unit, up, source_fps, own_bones, animation), several=False
     )
@@ -220,15 +225,13 @@ def edit(
     _save(_placed(edited, fps, target, own_bones), next(outputs))
 
 
-def _bones_and_rig(
-    source_bones: Path | None, bones: Path | None, rig: Path | None
-) -> tuple[dict[str, str] | None, Any]:
-    """The input's bone map, and the rig. Without a rig, --bones can only mean the input's."""
-    if rig is None:
-        return o.read_bones(source_bones or bones), None
-    return o.read_bones(source_bones), gambol.read_rig(
-        rig, gambol.ReadOptions(bones=o.read_bones(bones))
-    )
+def _read_rig(rig: Path | None, bones: Path | None, unit: str | None) -> Any:
+    return rig and gambol.read_rig(rig, gambol.ReadOptions(unit, bones=o.read_bones(bones)))
+
+
+def _source_bones(own: Path | None, bones: Path | None, rig: Path | None) -> dict[str, str] | None:
+    """Without a rig, --bones can only mean the input's."""
+    return o.read_bones(own or (None if rig else bones))
 
 
 @app.command()
@@ -237,6 +240,7 @@ def convert(
     output: o.Output,
     fps: o.Fps = None,
     rig: o.RigFile = None,
+    rig_unit: o.RigUnit = None,
     bones: o.Bones = None,
     source_bones: SourceBones = None,
     unit: o.Unit = None,
@@ -245,13 +249,11 @@ def convert(
     animation: o.Animation = None,
 ) -> None:
     """Convert any motion file to any other. A file of several motions gives numbered files."""
-    if output.suffix.lower() == ".npy" and fps not in (None, 20):
-        raise GambolError("a .npy file stores no rate, so it is always written at 20 fps")
-    own_bones, target = _bones_and_rig(source_bones, bones, rig)
+    own_bones, target = _source_bones(source_bones, bones, rig), _read_rig(rig, bones, rig_unit)
     clips = _read(
         source, gambol.ReadOptions(unit, up, source_fps, own_bones, animation), several=True
     )
-    for clip, path in zip(clips, _output_paths(output, len(clips)), strict=True):
+    for clip, path in zip(clips, _output_paths(output, len(clips), fps), strict=True):
         _save(_placed(clip, fps, target, own_bones), path)
 
 
@@ -265,4 +267,7 @@ def studio(
     """Open the studio, which is also an MMCP server. It listens on this computer only."""
     from gambol.studio.server import serve
 
-    serve(gambol.load(model, statistics=statistics), model, port, open_browser=browser)
+    options = [f"--model={model}"] * (model != "default") + [f"--statistics={statistics}"] * bool(
+        statistics
+    )
+    serve(gambol.load(model, statistics=statistics), options, port, open_browser=browser)

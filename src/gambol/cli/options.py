@@ -29,6 +29,7 @@ Action = Annotated[str | None, Option(help="The class, for a model trained on ac
 RigFile = Annotated[
     Path | None, Option("--rig", help="A character (.glb, .gltf, .bvh or .fbx) to animate.")
 ]
+RigUnit = Annotated[str | None, Option(help="Unit of a BVH rig: m, cm, mm, dm, in or cmu.")]
 Bones = Annotated[Path | None, Option(help="JSON map from our joint names to the rig's.")]
 Unit = Annotated[
     str | None, Option(help="Unit of BVH input: m, cm, mm, dm, in or cmu.", rich_help_panel=_FILES)

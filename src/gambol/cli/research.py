@@ -152,17 +152,17 @@ def evaluate(
     from gambol.files import write_bytes
 
     protocol = Protocol(
-        split,
-        source,
-        repetitions,
-        samples,
-        steps,
-        guidance,
-        evaluator,
-        glove,
-        statistics,
-        smpl,
-        behaviours,
+        split=split,
+        source=source,
+        repetitions=repetitions,
+        samples=samples,
+        steps=steps,
+        guidance=guidance,
+        evaluator=evaluator,
+        glove=glove,
+        statistics=statistics,
+        smpl=smpl,
+        behaviours=behaviours,
     )
     results = evaluate(model, dataset, protocol)
     if not as_json:

@@ -13,7 +13,7 @@ from gambol.errors import GambolError
 from gambol.evaluation.evaluators import Evaluator, in_batches
 from gambol.features import ACTION
 from gambol.formats.joint_arrays import SMPL_PARENTS
-from gambol.formats.smpl import read_npz
+from gambol.formats.pickles import read_npz
 from gambol.motion.skeleton import Skeleton
 
 _MODI_JOINTS = [15, 12, 16, 18, 20, 17, 19, 21, 0, 1, 4, 7, 2, 5, 8]

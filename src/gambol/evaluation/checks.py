@@ -32,7 +32,6 @@ class Motion:
             float((self.steps * axis).sum()) for axis in (self.front_axis, self.left_axis)
         )
         self.speed = np.hypot(*smooth(self.steps[:, ::2], 5).T) * FPS
-        self.path = float(self.speed.sum() / FPS)
         spine = positions[:, JOINT["Neck"]] - self.hips
         self.lean = np.degrees(
             np.arccos(np.clip(spine[:, 1] / np.linalg.norm(spine, axis=-1), -1, 1))

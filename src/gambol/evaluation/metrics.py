@@ -83,7 +83,9 @@ def with_interval(values: Sequence[float], *, published: bool = False) -> dict[s
     count, interval = len(values), None
     if count > 1:
         factor = (
-            1.96 / np.sqrt(count) if published else stdtrit(count - 1, 0.975) / np.sqrt(count - 1)
+            1.96 / np.sqrt(count)
+            if published and count >= 20
+            else stdtrit(count - 1, 0.975) / np.sqrt(count - 1)
         )
         interval = float(factor * np.std(values))
     return {"mean": float(np.mean(values)), "interval": interval}

@@ -25,7 +25,7 @@ from gambol.motion.feet import plant_feet
 from gambol.networks import build_network
 from gambol.networks.torch_files import load_torch_file
 from gambol.progress import track
-from gambol.training.dataset import Dataset, Item
+from gambol.training.dataset import SPLITS, Dataset, Item
 from gambol.training.loop import training_device
 
 _FEWEST_ITEMS = 4
@@ -119,8 +119,10 @@ class _Evaluation:
             split: RealTakes(
                 dataset, split, self.condition, protocol.source, model.method.max_frames
             )
-            for split in ("test", "val", "train")
+            for split in reversed(SPLITS)
         }
+        if protocol.split not in (None, *splits):
+            raise GambolError(f"unknown split {protocol.split!r}; use one of {', '.join(SPLITS)}")
         usable = [split for split, takes in splits.items() if len(takes.groups) >= _FEWEST_ITEMS]
         self.split = protocol.split or next(iter(usable), "test")
         if self.split not in usable:

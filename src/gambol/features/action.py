@@ -13,9 +13,8 @@ from gambol.motion.retarget import grounded
 from gambol.motion.rotations import from_6d, inverse, to_6d
 
 _JOINTS = tuple(range(len(SMPL_PARENTS)))
-_UPSIDE_DOWN = np.diag(
-    np.array([1, -1, -1], np.float32)
-)  # both datasets are in camera axes, with Y down
+# Both datasets are in camera axes, with Y down.
+_UPSIDE_DOWN = np.diag(np.array([1, -1, -1], np.float32))
 
 
 class ActionLayout(Layout):

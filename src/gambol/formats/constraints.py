@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache, partial
-from pathlib import Path as FilePath
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from gambol.arrays import Array
 from gambol.errors import GambolError
 from gambol.formats.reading import read
 from gambol.motion.clip import Clip
-from gambol.motion.constraints import PINNABLE, Constraints, KeyPose, Path, Pin, finite_array
+from gambol.motion.constraints import PINNABLE, Constraints, KeyPose, Pin, Waypoints, finite_array
 from gambol.motion.contacts import floor_height
 from gambol.motion.humanoid import OURS, Humanoid
 from gambol.motion.retarget import to_body, transfer
@@ -57,30 +57,29 @@ def _joint(name: Any, rig: Humanoid) -> int:
     raise GambolError(f"the skeleton has no joint {name!r}")
 
 
-def _path(entry: dict[str, Any], fps: float) -> Path:
+def _path(entry: dict[str, Any], fps: float) -> Waypoints:
     times, headings = _times(entry, "s", fps), entry.get("heading_radians")
     if (np.diff(times) <= 0).any():
         raise GambolError("a path's frames must ascend")
     places = finite_array(entry.get("positions_xz"), (len(times), 2), "positions_xz")
-    return Path(
+    return Waypoints(
         places,
         times,
         None if headings is None else finite_array(headings, times.shape, "heading_radians"),
     )
 
 
-def _joined(first: Path, second: Path) -> Path:
-    assert first.times is not None and second.times is not None
-    early, late = (first, second) if first.times[0] < second.times[0] else (second, first)
-    times = np.concatenate([np.asarray(early.times), np.asarray(late.times)])
-    if (np.diff(times) <= 0).any():
-        raise GambolError("it overlaps, and so contradicts, another root_path")
-    both = (
-        None
-        if early.headings is None or late.headings is None
-        else np.append(early.headings, late.headings)
+def _joined(paths: list[Waypoints]) -> Waypoints:
+    times, places = (
+        np.concatenate([getattr(path, part) for path in paths]) for part in ("times", "places_xz")
     )
-    return Path(np.vstack([early.places_xz, late.places_xz]), times, both)
+    times, first, same = np.unique(times, return_index=True, return_inverse=True)
+    if not np.allclose(places, places[first][same], atol=1e-3):
+        raise GambolError("two root_path constraints contradict each other at the same time")
+    headings = [path.headings for path in paths if path.headings is not None]
+    if 0 < len(headings) < len(paths):
+        raise GambolError("give heading_radians in every root_path, or in none")
+    return Waypoints(places[first], times, np.concatenate(headings)[first] if headings else None)
 
 
 def _pin(entry: dict[str, Any], rig: Humanoid, fps: float) -> Pin:
@@ -96,14 +95,13 @@ def _pin(entry: dict[str, Any], rig: Humanoid, fps: float) -> Pin:
     return Pin(name, times, positions)
 
 
-def _take_on(rig: Humanoid, folder: FilePath | None, name: str) -> Clip:
+def _take_on(rig: Humanoid, folder: Path | None, name: str) -> Clip:
     if folder is None:
         raise GambolError("poses cannot be read from files here")
     take = read(folder / name)
-    source, skeleton = Humanoid(take.skeleton, motion=take), rig.skeleton
-    if take.skeleton.names == skeleton.names and np.allclose(
-        take.skeleton.offsets[1:], skeleton.offsets[1:], atol=1e-4
-    ):
+    skeleton, alike = rig.skeleton, take.skeleton.names == rig.skeleton.names
+    source = Humanoid(take.skeleton, skeleton.bones if alike else None, take)
+    if alike and np.allclose(take.skeleton.offsets[1:], skeleton.offsets[1:], atol=1e-4):
         floor = floor_height(take, source)  # the rig's own take keeps its fingers too
         return replace(take, skeleton=skeleton).shifted(
             -floor * Y * (abs(floor) > 0.02 * rig.scale)
@@ -170,15 +168,13 @@ def _pose(
     )
 
 
-def parse_constraints(
-    entries: Any, rig: Humanoid, fps: float, folder: FilePath | None
-) -> Constraints:
+def parse_constraints(entries: Any, rig: Humanoid, fps: float, folder: Path | None) -> Constraints:
     """Frames count at `fps`. Pose files are found from `folder`; with None they are refused."""
     entries = entries.get("constraints", [entries]) if isinstance(entries, dict) else entries
     if not isinstance(entries, list | tuple) or len(entries) > MAX_CONSTRAINTS:
         raise GambolError(f"constraints must be a list of at most {MAX_CONSTRAINTS:,} objects")
     take_named = lru_cache(8)(partial(_take_on, rig, folder))
-    path, poses, pins = None, [], []
+    paths, poses, pins = [], [], []
     for number, raw in enumerate(entries, 1):
         try:
             kind = raw.get("type") if isinstance(raw, dict) else None
@@ -188,11 +184,11 @@ def parse_constraints(
             if unknown := set(entry) - _KEYS[kind] - {"type"}:
                 raise GambolError(f"{min(unknown)!r} is not supported in {kind}")
             if kind == "root_path":
-                path = _joined(path, _path(entry, fps)) if path else _path(entry, fps)
+                paths.append(_path(entry, fps))
             elif kind == "effector_target":
                 pins.append(_pin(entry, rig, fps))
             else:
                 poses.append(_pose(entry, rig, fps, take_named))
         except GambolError as error:
             raise GambolError(f"constraint {number}: {error}") from None
-    return Constraints(path, poses, pins)
+    return Constraints(_joined(paths) if paths else None, poses, pins)

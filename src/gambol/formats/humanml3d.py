@@ -100,9 +100,8 @@ def encode(positions: Array, benchmark: Benchmark) -> Array:
     """(T, J, 3) positions in the benchmark's unit to (T - 1, D) rows, quirks included."""
     p, parents = canonical(positions, benchmark), list(benchmark.parents)
     right_hip, left_hip, right_shoulder, left_shoulder = p[:, list(benchmark.across)].swapaxes(0, 1)
-    across = unit(
-        left_hip - right_hip + right_shoulder - left_shoulder
-    )  # swapped hips, as published
+    # Swapped hips, as published.
+    across = unit(left_hip - right_hip + right_shoulder - left_shoulder)
     unturn = between(smooth(cross(Y, across), 20, reach_sigmas=4), Z)
     unturn[0] = IDENTITY
 

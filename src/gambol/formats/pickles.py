@@ -2,12 +2,16 @@
 
 import io
 import pickle
+import zipfile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from gambol.arrays import Array
 from gambol.errors import GambolError
+
+_MAX_MEMBER_BYTES = 2**30
 
 _ALLOWED = {
     "numpy": ("ndarray", "dtype"),
@@ -64,3 +68,14 @@ def load_npy(content: bytes) -> Any:
         raise GambolError("not a NumPy file, or cut short") from None
     loaded = unpickle(stream)
     return loaded.item() if isinstance(loaded, np.ndarray) and loaded.shape == () else loaded
+
+
+def read_npz(content: bytes, wanted: tuple[str, ...]) -> dict[str, Array]:
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            members = [member for member in archive.infolist() if member.filename[:-4] in wanted]
+            if any(member.file_size > _MAX_MEMBER_BYTES for member in members):
+                raise GambolError("an array in it is over the limit of 1 GB")
+            return {member.filename[:-4]: load_npy(archive.read(member)) for member in members}
+    except zipfile.BadZipFile:
+        raise GambolError("not a NumPy .npz file, or cut short") from None

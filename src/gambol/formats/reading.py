@@ -1,5 +1,6 @@
 """Reads any supported file as clips, or as a rig."""
 
+import logging
 import struct
 import zlib
 from collections.abc import Iterator
@@ -19,6 +20,8 @@ from gambol.formats.gltf.rigify import with_acting_hierarchy
 from gambol.formats.options import ReadOptions
 from gambol.motion.clip import Clip, check_size
 from gambol.motion.humanoid import Humanoid
+
+_log = logging.getLogger("gambol")
 
 MAX_FILE_BYTES = 2**30
 _SCENES = (".glb", ".gltf", ".vrm", ".fbx")
@@ -114,10 +117,28 @@ def parse_clips(
             ]
         else:
             raise GambolError(f"cannot read this kind of file; use {', '.join(READABLE)}")
-        clips = clips if options.fps is None else [replace(clip, fps=options.fps) for clip in clips]
+        if options.bones and suffix in (".bvh", *_SCENES):
+            clips = [replace(c, skeleton=replace(c.skeleton, bones=options.bones)) for c in clips]
         for clip in clips:
-            check_size(len(clip), len(clip.skeleton), clip.fps)
-        return clips
+            check_size(
+                len(clip), len(clip.skeleton), clip.fps if options.fps is None else options.fps
+            )
+        return [_played_at(clip, options.fps or clip.fps) for clip in clips]
+
+
+def _played_at(clip: Clip, fps: float) -> Clip:
+    """The same frames at their true rate, with all else that the file times."""
+    if fps == clip.fps:
+        return clip
+    pace, info = clip.fps / fps, dict(clip.info)
+    if "speed" in info:
+        info["speed"] /= pace
+    if "foot_contacts" in info:
+        info["foot_contacts"] = {
+            side: np.multiply(spans, pace).tolist() for side, spans in info["foot_contacts"].items()
+        }
+    character = clip.character and replace(clip.character, source_pace=pace)
+    return replace(clip, fps=fps, info=info, character=character)
 
 
 def read_all(path: PathLike, options: ReadOptions | None = None) -> list[Clip]:
@@ -146,7 +167,9 @@ def parse_rig(
     try:
         clip = parse_clips(content, name, options)[0]
     except GambolError:  # nor much its size, so an unclear unit is taken as BVH's usual one
-        clip = parse_clips(content, name, replace(options, unit="cm"))[0]
+        clip = parse_clips(content, name, replace(options, unit=options.unit or "cm"))[0]
+    if unit := clip.info.get("guessed_unit"):
+        _log.warning("%s: read with --rig-unit %s, judging by the length of the legs", name, unit)
     with _blaming(name):
         return Humanoid(clip.skeleton, options.bones, clip)
 

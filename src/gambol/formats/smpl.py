@@ -1,24 +1,21 @@
 """SMPL poses, played on our own skeleton so that the licensed body model is not needed."""
 
 import io
-import zipfile
 
 import numpy as np
 
 from gambol.arrays import Array
 from gambol.errors import GambolError
 from gambol.formats.joint_arrays import SMPL_PARENTS, TO_OUR_ORDER
-from gambol.formats.pickles import load_npy
+from gambol.formats.pickles import read_npz
 from gambol.motion.body import BODY
 from gambol.motion.clip import Clip
 from gambol.motion.humanoid import OURS, Humanoid
 from gambol.motion.retarget import transfer
 from gambol.motion.rotations import IDENTITY, from_rotation_vectors, to_rotation_vectors
 
-_PELVIS_M = np.array(
-    [0, -0.22, 0.03], np.float32
-)  # about where the neutral body has it when `trans` is 0
-_MAX_MEMBER_BYTES = 2**30
+# About where the neutral body has it when `trans` is 0.
+_PELVIS_M = np.array([0, -0.22, 0.03], np.float32)
 _RATE_KEYS = ("mocap_framerate", "mocap_frame_rate", "frame_rate", "fps")
 
 
@@ -38,17 +35,6 @@ def smpl_rotations(clip: Clip) -> tuple[Array, Array]:
     rotations = np.tile(IDENTITY, (len(clip), len(SMPL_PARENTS), 1, 1))
     rotations[:, TO_OUR_ORDER] = ours.rotations
     return rotations, ours.positions[:, 0]
-
-
-def read_npz(content: bytes, wanted: tuple[str, ...]) -> dict[str, Array]:
-    try:
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            members = [member for member in archive.infolist() if member.filename[:-4] in wanted]
-            if any(member.file_size > _MAX_MEMBER_BYTES for member in members):
-                raise GambolError("an array in it is over the limit of 1 GB")
-            return {member.filename[:-4]: load_npy(archive.read(member)) for member in members}
-    except zipfile.BadZipFile:
-        raise GambolError("not a NumPy .npz file, or cut short") from None
 
 
 def parse(content: bytes, fps: float | None) -> Clip:

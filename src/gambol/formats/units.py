@@ -20,10 +20,10 @@ Z_UP_TO_Y_UP = np.round(about_axis(0, -np.pi / 2))
 def _guess_unit(rig: Humanoid) -> str:
     for name, metres in METRES_PER_UNIT.items():
         shortest, longest = _LEG_RANGE_M.get(name, _ADULT_LEG_M)
-        if shortest <= rig.leg_length * metres <= longest:
+        if shortest <= rig.leg_length_m * metres <= longest:
             return name
     raise GambolError(
-        f"the unit is unclear, as the legs are {rig.leg_length:.3g} units long; "
+        f"the unit is unclear, as the legs are {rig.leg_length_m:.3g} units long; "
         f"give --unit {'|'.join(METRES_PER_UNIT)}"
     )
 
@@ -36,7 +36,7 @@ def _guess_up(clip: Clip, rig: Humanoid) -> str:
         return "y"
     # Lying in a Y-up world looks like standing in a Z-up one; the floor tells them apart.
     on_floor = abs(np.median(positions[:, list(rig.joints.values())].min(axis=1), axis=0))
-    y_floor, z_floor = on_floor[1:] < 0.3 * rig.leg_length
+    y_floor, z_floor = on_floor[1:] < 0.3 * rig.leg_length_m
     if y_floor != z_floor:
         return "y" if y_floor else "z"
     return "z" if rig.rest_facing[2, 1] > 0.7 or (upright[2] > 0.9 and not y_floor) else "y"
@@ -60,9 +60,8 @@ def standardise(clip: Clip, options: ReadOptions) -> Clip:
         unit_name, rests_upright = unit_name or "cm", False
     else:
         unit_name, up = unit_name or _guess_unit(rig), up or _guess_up(clip, rig)
-        if (
-            not options.unit and unit_name not in _LEG_RANGE_M
-        ):  # it could be a small body in centimetres
+        # It could be a small body in centimetres.
+        if not options.unit and unit_name not in _LEG_RANGE_M:
             clip = replace(clip, info={"guessed_unit": unit_name})
         rests_upright = rig.rest_facing[1, 1] > 0.7
     if unit_name != "m":

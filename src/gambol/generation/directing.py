@@ -34,7 +34,7 @@ _ROUTE_SLACK_S = 0.35
 _NOTICEABLE_DETOUR_M = 0.1
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Direction:
     conditions: Sequence[Encoded | None]
     seconds: Sequence[float]
@@ -58,8 +58,9 @@ def check_seconds(seconds: float) -> None:
 
 def _frame_count(direction: Direction) -> int:
     total = sum(direction.seconds)
-    for seconds in (*direction.seconds, total):
-        check_seconds(seconds)
+    check_seconds(total)
+    if not min(direction.seconds) > 0:
+        raise GambolError(f"each prompt's duration must be above 0, not {min(direction.seconds):g}")
     if direction.loop and total < _SHORTEST_LOOP_S:
         raise GambolError(f"a loop must last at least {_SHORTEST_LOOP_S} seconds")
     check_size(total * direction.fps, len((direction.rig or OURS).skeleton), direction.fps)

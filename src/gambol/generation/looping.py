@@ -45,9 +45,8 @@ def mend_seam(sampler: Sampler, cycle: Array, seed: int) -> Array:
     """If the overlap is unlike the start, generate a way from the end back to the start."""
     period = len(cycle) - OVERLAP_FRAMES
     descriptors = _descriptors(sampler, cycle)
-    one_frame = np.linalg.norm(
-        np.diff(descriptors, axis=0), axis=1
-    ).mean()  # no cut can do much better
+    # No cut can do much better.
+    one_frame = np.linalg.norm(np.diff(descriptors, axis=0), axis=1).mean()
     if np.linalg.norm(descriptors[0] - descriptors[period]) < _GOOD_MISMATCH + one_frame:
         return cycle
     gap = min(_MENDED_FRAMES, period // 2)

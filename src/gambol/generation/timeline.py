@@ -21,19 +21,26 @@ class Segment(NamedTuple):
     seed: int
 
 
+def _lead_frames(sampler: Sampler) -> int:
+    return min(_LEAD_FRAMES, sampler.method.max_frames // 4)
+
+
+def window_edges(sampler: Sampler, start: int, frames: int) -> list[int]:
+    """Where the windows of a segment begin, and where its last one ends."""
+    longest, lead = sampler.method.max_frames, _lead_frames(sampler)
+    windows = 1 if frames + min(start, lead) <= longest else -(-frames // (longest - lead))
+    return [start + frames * step // windows for step in range(windows + 1)]
+
+
 def fill(sampler: Sampler, segments: Sequence[Segment], known: Known | None = None) -> Array:
     """(T, D) features in which each segment follows its condition, and runs on from the last."""
-    layout, longest = sampler.layout, sampler.method.max_frames
-    lead = min(_LEAD_FRAMES, longest // 4)
+    layout, lead = sampler.layout, _lead_frames(sampler)
     shape = (sum(segment.frames for segment in segments), layout.width)
     features = np.zeros(shape, np.float32) if known is None else known.values.copy()
     start = 0
     for index, (condition, frames, seed) in enumerate(segments):
         rng = np.random.default_rng([seed, index])
-        windows = 1 if frames + min(start, lead) <= longest else -(-frames // (longest - lead))
-        for first, stop in pairwise(
-            start + frames * step // windows for step in range(windows + 1)
-        ):
+        for first, stop in pairwise(window_edges(sampler, start, frames)):
             if known is None and not first:
                 features[:stop] = sampler.sample(condition, stop, rng)
                 continue

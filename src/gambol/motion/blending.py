@@ -80,9 +80,7 @@ def meet_headings(
     steps = np.diff(floor_xz, axis=0, prepend=floor_xz[:1])
     shift = np.zeros((len(clip), 3), np.float32)
     shift[:, ::2] = np.cumsum(turn_xz(steps, turns) - steps, axis=0)
-    world, body = clip.world_rotations.copy(), clip.skeleton.subtree(rig.hips)
-    world[:, body] = about_axis(1, turns)[:, None] @ world[:, body]
-    return replace(clip, world_rotations=world).shifted(shift, rig.hips)
+    return clip.bent(rig.hips, about_axis(1, turns)).shifted(shift, rig.hips)
 
 
 def meet_places(

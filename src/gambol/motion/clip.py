@@ -130,6 +130,12 @@ class Clip:
         turned = rotation[..., None, :, :] @ self.world_rotations
         return replace(self, world_rotations=turned, translations=translations)
 
+    def bent(self, joint: int, world_turns: Array) -> "Clip":
+        """Turn `joint` and all below it, about that joint, by (T, 3, 3) rotations."""
+        world, below = self.world_rotations.copy(), self.skeleton.subtree(joint)
+        world[:, below] = world_turns[:, None] @ world[:, below]
+        return replace(self, world_rotations=world)
+
     def at_frames(self, frames: Array, fps: float) -> "Clip":
         """The poses at fractional frame numbers, to be played at `fps`."""
         track = interpolate(quaternion_track(self.rotations), frames)

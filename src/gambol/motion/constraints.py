@@ -10,7 +10,7 @@ from gambol.errors import GambolError
 
 
 @dataclass(frozen=True)
-class Path:
+class Waypoints:
     """Places for the hips on the floor. Without times they are visited in order."""
 
     places_xz: Array  # (K, 2)
@@ -44,7 +44,7 @@ PINNABLE = (
 
 @dataclass(frozen=True)
 class Constraints:
-    path: Path | None = None
+    path: Waypoints | None = None
     poses: list[KeyPose] = field(default_factory=list)
     pins: list[Pin] = field(default_factory=list)
 

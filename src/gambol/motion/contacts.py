@@ -23,7 +23,7 @@ def sole_points(clip: Clip, rig: Humanoid) -> Array:
     feet = rig.pair("Foot")
     points: Array = rotate(clip.world_rotations[:, feet, None], rig.soles)
     points += clip.positions[:, feet, None]
-    points[:, :, 1, 1] -= rig.toe_height
+    points[:, :, 1, 1] -= rig.toe_height_m
     return points
 
 
@@ -34,13 +34,18 @@ def body_clearance(clip: Clip, rig: Humanoid) -> Array:
     return clearance
 
 
+def clearance(clip: Clip, rig: Humanoid) -> Array:
+    """(T,) height above the floor of the lowest part."""
+    soles = sole_points(clip, rig)[..., 1].min(axis=(1, 2))
+    lowest: Array = np.minimum(soles, body_clearance(clip, rig))
+    return lowest
+
+
 def floor_height(clip: Clip, rig: Humanoid) -> float:
     """The level that the body comes back to: stairs and jumps are above it, glitches below."""
     soles = sole_points(clip, rig)[..., 1].min(axis=(1, 2))
     upright = body_clearance(clip, rig) - soles > 0.15 * rig.scale
-    lowest = (
-        soles[upright] if upright.mean() > 0.1 else np.minimum(soles, body_clearance(clip, rig))
-    )
+    lowest = soles[upright] if upright.mean() > 0.1 else clearance(clip, rig)
     return float(np.median(lowest[lowest <= np.quantile(lowest, 0.1) + _FLOOR_BAND_M * rig.scale]))
 
 

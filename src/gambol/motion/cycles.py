@@ -109,4 +109,5 @@ def _under_root(skeleton: Skeleton) -> Skeleton:
         (-1, *(parent + 1 for parent in skeleton.parents)),
         np.concatenate([0 * skeleton.offsets[:1], skeleton.offsets]),
         {joint + 1: tip for joint, tip in skeleton.tips.items()},
+        skeleton.bones,
     )

@@ -85,7 +85,7 @@ def plant_feet(
     legs[..., 1] -= dip[:, None]
     world = clip.world_rotations.copy()
     reach(rig, "leg", world, legs, goals)
-    toe_heights = toe_y + rig.toe_height + foot_shift[..., 1] + (root_shift[:, 1] + dip)[:, None]
+    toe_heights = toe_y + rig.toe_height_m + foot_shift[..., 1] + (root_shift[:, 1] + dip)[:, None]
     _roll_toes(rig, world, toe_heights, freedom)
     if kept is not None:
         world[kept] = clip.world_rotations[kept]
@@ -134,7 +134,7 @@ def _swing_lift(toes: Array, rig: Humanoid, fps: float) -> Array:
     steps = np.zeros((len(toes) + 1, 2), np.float32)
     steps[1:-1] = length((toes[1:] - toes[:-1]) * FLAT)[..., 0]
     pace = np.minimum(np.maximum(steps[1:], steps[:-1]) * (fps / _SWING_SPEED_M_S), 1)
-    headroom = max(_SWING_HEIGHT_M * max(rig.scale, 1) - rig.toe_height, 0)
+    headroom = max(_SWING_HEIGHT_M * max(rig.scale, 1) - rig.toe_height_m, 0)
     lift: Array = pace * headroom - toes[..., 1]
     return lift
 
@@ -143,7 +143,7 @@ def _hip_dip(
     legs: Array, goals: Array, planted: Array, rig: Humanoid, sigma_frames: float
 ) -> Array:
     """(T,) how far the hips must drop for the planted feet to be in reach."""
-    limit = np.maximum(length(legs[2] - legs[0]), _MAX_STRETCH * rig.leg_length)
+    limit = np.maximum(length(legs[2] - legs[0]), _MAX_STRETCH * rig.leg_length_m)
     excess = (length(goals - legs[0]) - limit)[..., 0] * planted
     return _envelope(
         np.zeros(len(excess), np.float32), np.maximum(excess[:, 0], excess[:, 1]), sigma_frames
@@ -170,11 +170,10 @@ def _roll_toes(rig: Humanoid, world_rotations: Array, toe_heights: Array, freedo
     toes = rig.pair("ToeBase")
     alignments = np.array([rig.alignments["LeftToeBase"], rig.alignments["RightToeBase"]])
     forward = rotate(world_rotations[:, toes], alignments[..., 2])
-    allowed = np.maximum((rig.toe_height - toe_heights) / (0.06 * rig.scale), -1)
+    allowed = np.maximum((rig.toe_height_m - toe_heights) / (0.06 * rig.scale), -1)
     pitch = np.arcsin(np.minimum(allowed, 0)) - np.arcsin(forward[..., 1].clip(-1, 1))
-    upright = ease(
-        rotate(world_rotations[:, toes], alignments[..., 1])[..., 1] / 0.3
-    )  # not lying down
+    # Not lying down.
+    upright = ease(rotate(world_rotations[:, toes], alignments[..., 1])[..., 1] / 0.3)
     angles = np.minimum(np.maximum(pitch, 0), 1.0) * upright * freedom[:, None]
     turns = from_rotation_vectors(-angles[..., None] * alignments[..., 0])
     moved, side = np.nonzero(rig.skeleton.lineage[:, toes])

@@ -1,6 +1,7 @@
 """How any humanoid skeleton corresponds to ours."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -45,17 +46,17 @@ class Humanoid:
         *,
         character: Any = None,
     ) -> None:
-        self.skeleton = skeleton
+        self.skeleton = replace(skeleton, bones=bones) if bones else skeleton
         self.character = character if motion is None else motion.character  # see `Clip`
-        self.joints = match_joints(skeleton, bones)
+        self.joints = match_joints(skeleton, self.skeleton.bones)
         self.hips = self.joints["Hips"]
         self.spine = [self.hips, *skeleton.chain(self.hips, self.joints["Spine2"])]
         self._motion = motion
         leg = skeleton.rest_positions[[self.pair(part) for part in ("UpLeg", "Leg", "Foot")]]
-        self.leg_length = float(length(np.diff(leg, axis=0)).sum() / 2)
-        if not self.leg_length > 1e-6:
+        self.leg_length_m = float(length(np.diff(leg, axis=0)).sum() / 2)
+        if not self.leg_length_m > 1e-6:
             raise GambolError("the skeleton's legs have no length")
-        self.scale = self.leg_length / _BODY_LEG_M
+        self.scale = self.leg_length_m / _BODY_LEG_M
 
     def pair(self, part: str) -> list[int]:
         return [self.joints[side + part] for side in SIDES]
@@ -152,7 +153,7 @@ class Humanoid:
         return sorted({*spine, *(self.joints[name] for name in names if name in self.joints)})
 
     @cached_property
-    def toe_height(self) -> float:
+    def toe_height_m(self) -> float:
         """Height of the toe joint above the floor when the foot is flat."""
         usual = _BODY_TOE_HEIGHT_M * self.scale
         if "LeftToeBase" not in self.joints:
@@ -169,16 +170,16 @@ class Humanoid:
             alignment, toe = self.alignments[side + "Foot"], self.rest_bone(side + "Foot")
             if toe is None:
                 toe = rotate(alignment, _body_bone(side + "Foot") * self.scale)
-            depth = toe @ alignment[:, 1] - self.toe_height
+            depth = toe @ alignment[:, 1] - self.toe_height_m
             heel = np.array([0, depth, -_HEEL_BEHIND_ANKLE_M * self.scale], np.float32)
             points.append([rotate(alignment, heel), toe])
         return np.array(points, np.float32)
 
     @cached_property
-    def hip_height(self) -> float:
+    def hip_height_m(self) -> float:
         """Height of the hip joints when standing straight."""
         up = self.alignments["LeftFoot"][:, 1]
-        return self.leg_length - float(self.soles[0, 0] @ up)
+        return self.leg_length_m - float(self.soles[0, 0] @ up)
 
 
 def _body_bone(name: str) -> Array:

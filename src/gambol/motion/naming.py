@@ -52,14 +52,12 @@ def _named_by_user(skeleton: Skeleton, bones: Mapping[str, str]) -> dict[str, in
 
 def _parsed_names(skeleton: Skeleton) -> list[tuple[str, str]]:
     names = list(skeleton.names)
-    if (
-        sum(name.startswith(DEFORM_PREFIX) for name in names) >= 12
-    ):  # Rigify's controls share their names
+    # Rigify's controls share their names.
+    if sum(name.startswith(DEFORM_PREFIX) for name in names) >= 12:
         names = [name if name.startswith(DEFORM_PREFIX) else "left control" for name in names]
     parsed = [side_and_stem(name) for name in names]
-    if not any(
-        side and stem in _STEMS["Hand"] for side, stem in parsed
-    ):  # some exporters number every bone
+    # Some exporters number every bone.
+    if not any(side and stem in _STEMS["Hand"] for side, stem in parsed):
         parsed = [side_and_stem(re.sub(r"[_.]\d+$", "", name)) for name in names]
     return parsed
 
@@ -102,9 +100,8 @@ def match_joints(skeleton: Skeleton, bones: Mapping[str, str] | None = None) -> 
         raise GambolError("the rig has no spine: its arms and legs hang from the same bone")
     above = [int(joint) for joint in skeleton.subtree(chest)[1:] if not parsed[joint][0]]
     heads = [joint for joint in above if parsed[joint][1] == "head"]
-    heads = (
-        heads or [joint for joint in above if parsed[joint][1].startswith("spine")][-1:]
-    )  # Rigify
+    # Rigify.
+    heads = heads or [joint for joint in above if parsed[joint][1].startswith("spine")][-1:]
     if heads:
         found.setdefault("Head", heads[0])
     if "Head" in found and (neck := skeleton.chain(chest, found["Head"])[:-1]):

@@ -12,7 +12,7 @@ from gambol.motion.constraints import Pin, frames_at
 from gambol.motion.humanoid import Humanoid
 from gambol.motion.ik import limb_joints, reach
 from gambol.motion.rotations import between, from_rotation_vectors, length, to_rotation_vectors
-from gambol.motion.signals import runs
+from gambol.motion.signals import linear, runs
 
 # Distances are for our body, and scale with the rig.
 COMFORTABLE_REACH_M = 0.4  # on the floor's plane, from the shoulder or hip
@@ -50,12 +50,6 @@ def _excess(joints: Array, goals: Array) -> Array:
     return excess
 
 
-def _turned(clip: Clip, joint: int, turns: Array) -> Clip:
-    world, below = clip.world_rotations.copy(), clip.skeleton.subtree(joint)
-    world[:, below] = turns[:, None] @ world[:, below]
-    return replace(clip, world_rotations=world)
-
-
 def _lean(clip: Clip, rig: Humanoid, goals: Array, pinned: Array) -> Clip:
     """Bend the spine towards the hands' pins that are too low or too far."""
     frames = pinned[:, 0] | pinned[:, 1]
@@ -69,7 +63,7 @@ def _lean(clip: Clip, rig: Humanoid, goals: Array, pinned: Array) -> Clip:
     turns = shares * to_rotation_vectors(between(arms[0] - pivot, goals[frames] - pivot))
     mean_turn = turns.sum(axis=1) / pinned[frames].sum(axis=1, keepdims=True, dtype=np.float32)
     return meet_rotations(
-        clip, _turned(posed, waist, from_rotation_vectors(mean_turn)).rotations, frames
+        clip, posed.bent(waist, from_rotation_vectors(mean_turn)).rotations, frames
     )
 
 
@@ -98,10 +92,8 @@ def _ankle_tracks(clip: Clip, rig: Humanoid, goals: Array, pinned: Array) -> Arr
         for start, stop in runs(clip.planted[:, side]):
             at = start + np.flatnonzero(known[start:stop])
             if len(at) and abs(shifts[at, side, 1]).max() < _STEPPING_M * rig.scale:
-                columns = [
-                    np.interp(np.arange(start, stop), at, column) for column in shifts[at, side].T
-                ]
-                shifts[start:stop, side], known[start:stop] = np.transpose(columns), True
+                shifts[start:stop, side] = linear(np.arange(start, stop), at, shifts[at, side])
+                known[start:stop] = True
         shifts[:, side] = spread(shifts[:, side], known, clip.fps, POSE_FADE_S)
     tracks: Array = ankles + shifts
     return tracks
@@ -113,10 +105,9 @@ def _reach_hands(clip: Clip, rig: Humanoid, goals: Array, pinned: Array) -> Clip
     posed, hands = clip[frames], rig.pair("Hand")
     arms = limb_joints(rig, "arm", posed.positions)
     goals = np.where(pinned[frames, :, None], goals[frames], arms[2])
-    for side, shoulder in enumerate(
-        rig.pair("Arm")
-    ):  # swung whole first, so the elbow keeps its side
-        posed = _turned(posed, shoulder, between(arms[2] - arms[0], goals - arms[0])[:, side])
+    # Swung whole first, so the elbow keeps its side.
+    for side, shoulder in enumerate(rig.pair("Arm")):
+        posed = posed.bent(shoulder, between(arms[2] - arms[0], goals - arms[0])[:, side])
     world = posed.world_rotations.copy()
     reach(rig, "arm", world, limb_joints(rig, "arm", posed.positions), goals)
     rotations = clip.skeleton.to_local(world)

@@ -12,7 +12,7 @@ from gambol.motion.blending import (
 )
 from gambol.motion.clip import Clip
 from gambol.motion.constraints import Constraints, KeyPose, frames_at, on_frames
-from gambol.motion.contacts import body_clearance, sole_points
+from gambol.motion.contacts import clearance
 from gambol.motion.heading import headings
 from gambol.motion.humanoid import Humanoid
 from gambol.motion.ik import limb_joints
@@ -103,13 +103,6 @@ def approach(clip: Clip, rig: Humanoid, constraints: Constraints) -> Clip:
     return meet_places(clip, rig, targets, known)
 
 
-def _clearance(clip: Clip, rig: Humanoid) -> Array:
-    lowest: Array = np.minimum(
-        sole_points(clip, rig)[..., 1].min(axis=(1, 2)), body_clearance(clip, rig)
-    )
-    return lowest
-
-
 def meet_poses(clip: Clip, rig: Humanoid, poses: list[KeyPose]) -> Clip:
     known = posed_frames(poses, clip)
     if known is None:
@@ -126,7 +119,7 @@ def meet_poses(clip: Clip, rig: Humanoid, poses: list[KeyPose]) -> Clip:
     # A pose with no height stands as far off the floor as the motion did.
     after = before.with_rotations(rotations)
     standing = (
-        after.positions[:, rig.hips, 1] + _clearance(before, rig).clip(0) - _clearance(after, rig)
+        after.positions[:, rig.hips, 1] + clearance(before, rig).clip(0) - clearance(after, rig)
     )
     return meet_heights(
         meet_rotations(clip, rotations, known),

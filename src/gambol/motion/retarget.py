@@ -64,12 +64,12 @@ def transfer(clip: Clip, source: Humanoid, target: Humanoid, base: Clip | None =
     translations = (
         np.tile(skeleton.offsets, (len(clip), 1, 1)) if base is None else base.translations
     )
-    posed = Clip(
-        skeleton, clip.fps, world, translations, clip.contacts, clip.info, target.character
-    )
-    ratio = target.leg_length / source.leg_length
+    ratio, info = target.leg_length_m / source.leg_length_m, clip.info
+    if isinstance(info.get("speed"), float):
+        info = info | {"speed": round(info["speed"] * ratio, 4)}
+    posed = Clip(skeleton, clip.fps, world, translations, clip.contacts, info, target.character)
     pelvis = clip.positions[:, source.pair("UpLeg")].mean(axis=1) * ratio
-    pelvis[:, 1] += target.hip_height - ratio * source.hip_height
+    pelvis[:, 1] += target.hip_height_m - ratio * source.hip_height_m
     shift = pelvis - posed.positions[:, target.pair("UpLeg")].mean(axis=1)
     return posed.shifted(shift, target.hips)
 

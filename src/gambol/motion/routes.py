@@ -9,10 +9,10 @@ from gambol.arrays import Array
 from gambol.errors import GambolError
 from gambol.motion.blending import meet_headings, meet_places
 from gambol.motion.clip import Clip
-from gambol.motion.constraints import Path, frames_at, on_frames
+from gambol.motion.constraints import Waypoints, frames_at, on_frames
 from gambol.motion.heading import turn_xz
 from gambol.motion.humanoid import Humanoid
-from gambol.motion.signals import bridge, smooth
+from gambol.motion.signals import bridge, linear, smooth
 
 MAX_SPEED_M_S = 5.0  # for our body; the fastest run that it has seen
 _USUAL_SPEED_M_S = 1.1
@@ -20,10 +20,6 @@ _MOVING_M_S = 0.2
 _CORNER_RADIUS_M = 0.7
 _SAMPLES_PER_LEG = 48
 _TEMPO_RANGE = (0.85, 1.35)
-
-
-def _resample(x: Array, known_x: Array, points: Array) -> Array:
-    return np.stack([np.interp(x, known_x, column) for column in points.T], axis=-1)
 
 
 def _curve(points: Array, scale: float) -> tuple[Array, Array]:
@@ -47,7 +43,7 @@ def _curve(points: Array, scale: float) -> tuple[Array, Array]:
     return dense, np.append(0, np.cumsum(np.hypot(*np.diff(dense, axis=0).T)))
 
 
-def _waypoints(path: Path) -> tuple[Array, Array | None]:
+def _waypoints(path: Waypoints) -> tuple[Array, Array | None]:
     """The path's places and times, from the origin unless it says where to start."""
     if path.times is None:
         points = np.vstack([[0, 0], path.places_xz])
@@ -70,14 +66,14 @@ def gait_of(draft: Clip, rig: Humanoid) -> Gait:
     return Gait(draft.fps, headings, smooth(turn_xz(steps * draft.fps, -headings), 0.3 * draft.fps))
 
 
-def seconds_for(path: Path, gait: Gait, rig: Humanoid) -> float:
+def seconds_for(path: Waypoints, gait: Gait, rig: Humanoid) -> float:
     """How long an untimed path takes at the gait's own pace."""
     points, speed = _waypoints(path)[0], float(np.hypot(*gait.velocities.T).mean())
     speed = speed if speed > _MOVING_M_S * rig.scale else _USUAL_SPEED_M_S * rig.scale
     return max(float(_curve(points, rig.scale)[1][-1]) / speed if len(points) > 1 else 0, 1.5)
 
 
-def check_speed(path: Path, seconds: float, rig: Humanoid) -> None:
+def check_speed(path: Waypoints, seconds: float, rig: Humanoid) -> None:
     points, times = _waypoints(path)
     metres = np.hypot(*np.diff(points, axis=0).T)
     if times is None:
@@ -109,7 +105,7 @@ class Route:
             clip, rig, np.interp(times[known], self.times, self.headings), known, slack_s
         )
         clip = meet_places(
-            clip, rig, _resample(times[known], self.times, self.places_xz), known, slack_s
+            clip, rig, linear(times[known], self.times, self.places_xz), known, slack_s
         )
         if not slack_s:
             return clip
@@ -122,7 +118,7 @@ class Route:
         )
 
 
-def plan_route(path: Path, gait: Gait, rig: Humanoid, last_time: float) -> Route:
+def plan_route(path: Waypoints, gait: Gait, rig: Humanoid, last_time: float) -> Route:
     """The gait says when the body moves, and whether forwards, backwards or sideways."""
     points, key_times = _waypoints(path)
     if len(points) == 1:
@@ -133,9 +129,7 @@ def plan_route(path: Path, gait: Gait, rig: Humanoid, last_time: float) -> Route
     dense, distances = _curve(points, rig.scale)
     end = last_time if key_times is None else key_times[-1]
     times = np.linspace(0, end, max(round(end * gait.fps) + 1, 2))
-    velocities = _resample(
-        times / last_time, np.linspace(0, 1, len(gait.headings)), gait.velocities
-    )
+    velocities = linear(times / last_time, np.linspace(0, 1, len(gait.headings)), gait.velocities)
     speeds = np.hypot(*velocities.T)
     stepping = speeds > _MOVING_M_S * rig.scale
     if key_times is None:
@@ -152,7 +146,7 @@ def plan_route(path: Path, gait: Gait, rig: Humanoid, last_time: float) -> Route
         key_times = np.interp(distances[::_SAMPLES_PER_LEG], covered, times)
     else:
         covered = np.interp(times, key_times, distances[::_SAMPLES_PER_LEG])
-    places = _resample(covered, distances, dense)
+    places = linear(covered, distances, dense)
 
     steps = smooth(np.gradient(places, axis=0), 0.15 * gait.fps) / (times[1] - times[0])
     moving = np.hypot(*steps.T) > 0.5 * _MOVING_M_S * rig.scale

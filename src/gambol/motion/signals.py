@@ -33,6 +33,11 @@ def interpolate(values: Array, frames: Array) -> Array:
     return np.reshape(mixed, (len(frames), *values.shape[1:]))
 
 
+def linear(x: Array, known_x: Array, points: Array) -> Array:
+    """(N, C) points on the straight lines between (K, C) known ones."""
+    return np.stack([np.interp(x, known_x, column) for column in points.T], axis=-1)
+
+
 def smooth(values: Array, sigma_frames: float, reach_sigmas: float = 2.5) -> Array:
     """Gaussian smoothing, with the end values repeated."""
     radius = max(1, int(sigma_frames * reach_sigmas + 0.5))

@@ -1,5 +1,6 @@
 """A joint hierarchy and its rest pose."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -19,6 +20,7 @@ class Skeleton:
     parents: tuple[int, ...]  # -1 for the root
     offsets: Array  # (J, 3) metres from the parent, at rest
     tips: dict[int, Array] = field(default_factory=dict)  # where a childless joint's bone ends
+    bones: Mapping[str, str] | None = None  # our joint names to these, where the user gave them
 
     def __len__(self) -> int:
         return len(self.names)

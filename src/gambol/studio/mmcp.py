@@ -1,6 +1,7 @@
 """gambol as a backbone of the Motion Model Context Protocol."""
 
 from functools import lru_cache
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from gambol.formats.constraints import parse_constraints
 from gambol.formats.gltf.character import character_of
 from gambol.formats.gltf.document import Document
 from gambol.formats.gltf.writing import node_tracks
+from gambol.generation.sampler import Sampler
+from gambol.generation.timeline import window_edges
 from gambol.generator import DEFAULT_FPS, Model, choose_seed
 from gambol.motion import cycles
 from gambol.motion.body import BODY, SIDES
@@ -24,6 +27,7 @@ from gambol.studio.guard import MAX_REQUEST_BYTES, MAX_SECONDS, Worker
 
 MODEL_ID = "gambol"
 _MAX_JOINTS = 500
+_FIT_M = 0.1
 _MAX_POSES = 1_500_000
 _CONTACT_JOINTS = [side + part for side in SIDES for part in ("Foot", "ToeBase")]
 
@@ -59,7 +63,7 @@ def _rig(joints: tuple[tuple[Any, ...], ...]) -> Humanoid:
         raise ProtocolError("invalid_skeleton", str(error).partition("; ")[0]) from None
 
 
-def _result(clips: list[Clip], rig: Humanoid, loop: bool) -> MotionResult:
+def _result(clips: list[Clip], rig: Humanoid, loop: bool, seams: list[int]) -> MotionResult:
     # Clients expect travel on the root, so what the hips move below it is handed up.
     rotations, roots = [], []
     for clip in clips:
@@ -74,6 +78,7 @@ def _result(clips: list[Clip], rig: Humanoid, loop: bool) -> MotionResult:
         rotations=np.array(rotations),
         root_translations=np.array(roots),
         joint_names=names,
+        chunk_boundaries=[seams] * len(clips),
         trajectories=[_trajectory(clip, rig, loop) for clip in clips],
         foot_contacts={
             mapping[name]: contacts[..., index]
@@ -86,13 +91,24 @@ def _result(clips: list[Clip], rig: Humanoid, loop: bool) -> MotionResult:
 
 def _trajectory(clip: Clip, rig: Humanoid, loop: bool) -> dict[str, Any]:
     """The travel that --in-place would remove; the SDK's own fit takes longer than generating."""
+    places = cycles.travel(clip, rig, loop)[:, ::2].astype(float)
+    shapes = {"still": places[0], "line": np.linspace(places[0], places[-1], len(places))}
+    fitting = (name for name, shape in shapes.items() if abs(places - shape).max() < _FIT_M)
     return {
-        "model": "curve",
+        "model": next(fitting, "arc" if loop else "bezier"),
         "loop": loop,
         "params": {"speed": cycles.mean_speed(clip, rig, loop)},
-        "position": cycles.travel(clip, rig, loop)[:, ::2].astype(float).round(4).tolist(),
+        "position": places.round(4).tolist(),
         "yaw": cycles.turning(clip, rig, loop).astype(float).round(5).tolist(),
     }
+
+
+def _seams(sampler: Sampler, segment_frames: list[int], fps: float) -> list[int]:
+    """The frames at which one of the model's windows follows another."""
+    rate = sampler.layout.fps / fps
+    edges = np.rint(np.cumsum([0, *segment_frames]) * rate).astype(int).tolist()
+    starts = [window_edges(sampler, start, stop - start)[:-1] for start, stop in pairwise(edges)]
+    return sorted({round(start / rate) for start in chain(*starts)} - {0})
 
 
 def _can_guide(model: Model, scale: float) -> bool:
@@ -177,4 +193,7 @@ class GambolBackbone(Backbone):
             ),
             rig=rig,
         )
-        return _result(clips, rig, options.loop)
+        seams = _seams(
+            self._model.sampler(), [segment.duration_frames for segment in segments], fps
+        )
+        return _result(clips, rig, options.loop, seams)

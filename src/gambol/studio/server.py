@@ -2,6 +2,7 @@
 
 import socket
 import webbrowser
+from collections.abc import Sequence
 from typing import Any
 
 import uvicorn
@@ -16,12 +17,14 @@ from gambol import formats
 from gambol.errors import GambolError
 from gambol.generator import Model
 from gambol.motion.clip import Clip
+from gambol.studio.command import command
 from gambol.studio.guard import UPLOAD_PATH, Guard, Worker
 from gambol.studio.mmcp import GambolBackbone
-from gambol.studio.shots import Role, Shot, Uploads, command, make_clip
+from gambol.studio.shots import Shot, make_clip
+from gambol.studio.uploads import Role, Uploads
 
 
-def create_app(model: Model, model_name: str = "default") -> FastAPI:
+def create_app(model: Model, model_options: Sequence[str] = ()) -> FastAPI:
     worker, uploads = Worker(), Uploads()
     app: FastAPI = build_app(GambolBackbone(model, worker), title="gambol")
     # FastAPI's documentation pages load their scripts from the internet.
@@ -45,7 +48,7 @@ def create_app(model: Model, model_name: str = "default") -> FastAPI:
 
     @app.post("/api/command")
     async def same_command(shot: Shot) -> dict[str, str]:
-        return {"command": await worker.run(lambda: command(shot, model_name, uploads))}
+        return {"command": await worker.run(lambda: command(shot, model_options, uploads))}
 
     @app.post(UPLOAD_PATH)
     async def upload(request: Request, name: str, role: Role) -> dict[str, Any]:
@@ -62,7 +65,7 @@ def create_app(model: Model, model_name: str = "default") -> FastAPI:
     return app
 
 
-def serve(model: Model, model_name: str, port: int, *, open_browser: bool) -> None:
+def serve(model: Model, model_options: Sequence[str], port: int, *, open_browser: bool) -> None:
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
@@ -77,6 +80,6 @@ def serve(model: Model, model_name: str, port: int, *, open_browser: bool) -> No
         if open_browser:
             webbrowser.open(address)
         config = uvicorn.Config(
-            create_app(model, model_name), log_level="warning", proxy_headers=False, ws="none"
+            create_app(model, model_options), log_level="warning", proxy_headers=False, ws="none"
         )
         uvicorn.Server(config).run([listener])

@@ -10,6 +10,7 @@ from gambol.runtime import open_session
 from gambol.text.encoded import Encoded, check_token_count, checked_prompt
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
+REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"  # models are trained on these very vectors
 MAX_TOKENS = 256  # the length that it was trained to
 
 
@@ -20,10 +21,10 @@ def _find(name: str, folder: str | None) -> str:
         return str(Path(folder, name))
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    if isinstance(cached := try_to_load_from_cache(REPOSITORY, name), str):
+    if isinstance(cached := try_to_load_from_cache(REPOSITORY, name, revision=REVISION), str):
         return cached
     try:
-        return str(hf_hub_download(REPOSITORY, name))
+        return str(hf_hub_download(REPOSITORY, name, revision=REVISION))
     except Exception as error:  # the hub client's errors share no base class
         raise GambolError(
             f"cannot download the text encoder {REPOSITORY} "
@@ -36,7 +37,11 @@ class MiniLM:
     width = 384
 
     def __init__(self, folder: str | None, threads: int) -> None:
-        self._tokenizer = Tokenizer.from_file(_find("tokenizer.json", folder))
+        path = _find("tokenizer.json", folder)
+        try:
+            self._tokenizer = Tokenizer.from_file(path)
+        except Exception as error:  # the only kind that it raises
+            raise GambolError(f"cannot load {path}: {error}") from None
         self._tokenizer.no_truncation()
         self._tokenizer.no_padding()
         self._session = open_session(_find("onnx/model_quantized.onnx", folder), threads)

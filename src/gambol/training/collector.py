@@ -37,9 +37,8 @@ class Collector:
         row = self.takes[-1].stop if self.takes else 0
         self.takes.append(Take(name, row, row + len(features), split))
         self._spill.write(features.astype(np.float32).tobytes())
-        captions_of = Counter(
-            item.spans[0] for item in items
-        )  # a stretch counts once, however many it has
+        # A stretch counts once, however many it has.
+        captions_of = Counter(item.spans[0] for item in items)
         for item in items:
             (start, stop), weight = (
                 item.spans[0],

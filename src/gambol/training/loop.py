@@ -83,9 +83,10 @@ def _has_fast_bf16(device: torch.device) -> bool:
 
 
 def _only_cpu() -> bool:
-    """Accelerate joins CPU processes only when it is told that there is no GPU."""
+    """Accelerate joins CPU processes only when told that there is no GPU, and Apple's never."""
     return (
         not torch.accelerator.is_available()
+        or (torch.mps.is_available() and int(os.environ.get("WORLD_SIZE", 1)) > 1)
         or os.environ.get("ACCELERATE_USE_CPU", "").lower() == "true"
     )
 
@@ -182,9 +183,8 @@ class Trainer:
         }
         with replacing(self.folder / CHECKPOINT_NAME) as scratch:
             torch.save(checkpoint, scratch)
-        with suppress(
-            PermissionError
-        ):  # Windows, while someone generates from it; the next save will do
+        # Windows, while someone generates from it; the next save will do.
+        with suppress(PermissionError):
             self.trained_model().save(self.folder / RUN_MODEL_NAME)
 
     def accumulate_gradients(self) -> float:
@@ -198,7 +198,7 @@ class Trainer:
                 self._parallel, rng, slice(rank, None, processes)
             )
         loss = total * (processes / batch_size)  # gradients are averaged over the processes
-        accelerator.backward(loss)
+        loss.backward()
         return float(loss.detach())
 
     def step(self) -> float:
@@ -206,9 +206,8 @@ class Trainer:
         norm = nn.utils.clip_grad_norm_(
             self.network.parameters(), self.training.gradient_clip or np.inf
         )
-        if not np.isfinite(
-            loss + float(norm)
-        ):  # before it can reach the weights and the checkpoint
+        # Before it can reach the weights and the checkpoint.
+        if not np.isfinite(loss + float(norm)):
             raise GambolError(
                 f"training diverged at update {self.update}; lower learning_rate and run again"
             )

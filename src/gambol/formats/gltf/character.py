@@ -15,13 +15,19 @@ from gambol.motion.skeleton import MAX_JOINTS, Skeleton
 REST = {"translation": (0.0, 0.0, 0.0), "rotation": (0.0, 0.0, 0.0, 1.0), "scale": (1.0, 1.0, 1.0)}
 
 
+def unhidden(scale: Array) -> Array:
+    """A scale of 0 hides a prop, but would leave its bone with no rotation."""
+    return np.where(abs(scale) < 1e-9, 1, scale)
+
+
 def node_transform(node: dict[str, Any]) -> dict[str, Array]:
     """The node's translation, rotation and scale, even if it gives a matrix."""
     if "matrix" not in node:
-        return {
+        transform = {
             path: np.array(node.get(path, rest), float).reshape(len(rest))
             for path, rest in REST.items()
         }
+        return transform | {"scale": unhidden(transform["scale"])}
     matrix = np.array(node["matrix"], float).reshape(4, 4).T
     scale = np.linalg.norm(matrix[:3, :3], axis=0) * np.sign(np.linalg.det(matrix[:3, :3]))
     return {
@@ -50,6 +56,8 @@ class Character:
     parents: list[int]  # places in `nodes`; -1 for the top
     kept_animations: tuple[int, ...] = ()  # those that a saved clip does not replace
     source_animation: int | None = None  # the one that it does, whose other channels are kept
+    source_start_s: float = 0  # its first key; those channels share its clock
+    source_pace: float = 1  # how much slower it plays, where its rate was corrected
     # A hierarchy for clips to use in place of the nodes' own, and each of its joints' index there.
     acting: tuple[Skeleton, list[int]] | None = None
 
@@ -63,6 +71,12 @@ class Character:
 
     def rest_transforms(self) -> list[dict[str, Array]]:
         return [node_transform(self.document.json["nodes"][node]) for node in self.nodes]
+
+    @cached_property
+    def is_stretched(self) -> bool:
+        """Whether a node's scale differs by axis, so that bones change length as they turn."""
+        scales = abs(np.array([transform["scale"] for transform in self.rest_transforms()]))
+        return bool((scales.max(axis=1) > 1.001 * scales.min(axis=1)).any())
 
     @cached_property
     def rest_frames(self) -> RestFrames:

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import struct
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +21,7 @@ _IMAGE_TYPES = {
     b"\x89PNG": "image/png",
     b"\xff\xd8\xff": "image/jpeg",
     b"RIFF": "image/webp",
+    b"....ftypavi": "image/avif",
     b"\xabKTX": "image/ktx2",
 }
 _MAX_UNBACKED_ELEMENTS = 1_000_000
@@ -30,6 +32,7 @@ VERTICES, INDICES = 34962, 34963
 class Document:
     json: dict[str, Any]
     binary: bytearray
+    flaw: str = ""  # why it cannot be written whole; its motion can still be read
 
     def add(self, kind: str, entry: dict[str, Any]) -> int:
         """Append to a top-level list without changing the list that a copy may share."""
@@ -37,6 +40,9 @@ class Document:
         return len(self.json[kind]) - 1
 
     def copy(self) -> "Document":
+        """To be changed and written."""
+        if self.flaw:
+            raise GambolError(f"cannot write the character: {self.flaw}")
         return Document(dict(self.json), bytearray(self.binary))
 
     def add_view(self, content: bytes, target: int | None = None) -> int:
@@ -158,10 +164,17 @@ def parse(content: bytes, folder: Path | None) -> Document:
     for view in document.json.get("bufferViews", []):
         view.update(byteOffset=starts[view["buffer"]] + view.get("byteOffset", 0), buffer=0)
     for image in document.json.get("images", []):
-        if "uri" in image:
-            picture = _resource(image.pop("uri"), folder)
-            kinds = [kind for magic, kind in _IMAGE_TYPES.items() if picture.startswith(magic)]
-            if not kinds:
-                raise GambolError("an image is not PNG, JPEG, WebP or KTX2")
-            image.update(bufferView=document.add_view(picture), mimeType=kinds[0])
+        try:
+            _embed(image, document, folder)
+        except GambolError as error:
+            document.flaw = str(error)
     return document
+
+
+def _embed(image: dict[str, Any], document: Document, folder: Path | None) -> None:
+    if "uri" in image:
+        picture = _resource(image.pop("uri"), folder)
+        kinds = [kind for magic, kind in _IMAGE_TYPES.items() if re.match(magic, picture, re.S)]
+        if not kinds:
+            raise GambolError("an image is not PNG, JPEG, WebP, AVIF or KTX2")
+        image.update(bufferView=document.add_view(picture), mimeType=kinds[0])

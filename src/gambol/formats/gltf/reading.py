@@ -7,7 +7,7 @@ import numpy as np
 
 from gambol.arrays import Array
 from gambol.errors import GambolError
-from gambol.formats.gltf.character import REST, Character, rotation_part, world_transforms
+from gambol.formats.gltf.character import REST, Character, rotation_part, unhidden, world_transforms
 from gambol.motion.clip import MAX_FPS, Clip, check_size
 from gambol.motion.rotations import inverse
 
@@ -113,7 +113,8 @@ def read_clip(character: Character, index: int) -> Clip:
     at = start + np.arange(round((end - start) * fps) + 1) / fps
     transforms = character.rest_transforms()
     for (place, path), track in tracks.items():
-        transforms[place][path] = _sample(*track, at).reshape(len(at), len(REST[path]))
+        sampled = _sample(*track, at).reshape(len(at), len(REST[path]))
+        transforms[place][path] = unhidden(sampled) if path == "scale" else sampled
     matrices, positions = (
         np.stack(
             [np.broadcast_to(part, (len(at), *shape)) for part in parts[character.first_joint :]],
@@ -125,12 +126,14 @@ def read_clip(character: Character, index: int) -> Clip:
     )
     world = rotation_part(matrices) @ inverse(character.rest_frames.own)
     if not np.isfinite(world).all():
-        raise GambolError("the animation scales a bone to nothing")
+        raise GambolError("the animation holds a rotation that is all zeros")
     order = character.acting[1] if character.acting else slice(None)
     others = tuple(other for other in range(len(animation_names(character))) if other != index)
     return replace(
         Clip.from_joints(character.clip_skeleton, fps, world[:, order], positions[:, order]),
         info={"name": animation_names(character)[index]}
         | {key: extras[key] for key in _KEPT_EXTRAS if key in extras},
-        character=replace(character, kept_animations=others, source_animation=index),
+        character=replace(
+            character, kept_animations=others, source_animation=index, source_start_s=float(start)
+        ),
     )
