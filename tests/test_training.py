@@ -102,8 +102,16 @@ def weights(folder):
 def test_resuming_is_exact(run, training_set, preset):
     run("train", training_set, "-o", "whole", "--preset", preset, *tiny("updates=6"))
     run("train", training_set, "-o", "legs", "--preset", preset, *tiny("updates=3"))
-    run("train", training_set, "-o", "legs", "--set", "updates=6")
-    assert (weights("whole") == weights("legs")).all()
+    assert "has reached updates = 3" in run("train", training_set, "-o", "legs")
+    assert "Resuming legs at update 3" in run(
+        "train", training_set, "-o", "legs", "--set", "updates=6"
+    )
+    run("train", training_set, "-o", "again", "--config", "legs/settings.toml")
+    assert (weights("whole") == weights("legs")).all() and (
+        weights("whole") == weights("again")
+    ).all()
+    assert "belongs to a run" in run("pack", "legs", "-o", "legs/model.gambol", fails=True)
+    assert "is a run" in run("evaluate", training_set, "--data", "legs", fails=True)
     assert "cannot become 64" in run(
         "train", training_set, "-o", "legs", "--set", "width=64", fails=True
     )
@@ -111,7 +119,11 @@ def test_resuming_is_exact(run, training_set, preset):
 
 @pytest.mark.parametrize(
     ("setting", "cause"),
-    [("widht=3", "unknown setting"), ("width=wide", "whole number"), ("process=vp", "one of flow")],
+    [
+        ("widht=3", "use one of width"),
+        ("width=wide", "whole number"),
+        ("process=vp", "one of flow"),
+    ],
 )
 def test_bad_settings_are_named(run, training_set, setting, cause):
     assert cause in run("train", training_set, "-o", "run", "--set", setting, fails=True)

@@ -34,6 +34,8 @@ def open_model(name: PathLike, *, weights: bool = True, statistics: Statistics =
         from gambol.networks.official import read_official
 
         return read_official(path, statistics)
+    elif path.suffix == ".pt" and path.with_name(RUN_MODEL_NAME).is_file():
+        raise GambolError(f"{path} is a run's checkpoint; give its folder, {path.parent}")
     if not path.is_file():
         raise GambolError(
             f"unknown model {str(name)!r}: give {' or '.join(SHIPPED)}, a run folder, "

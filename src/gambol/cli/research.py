@@ -1,6 +1,7 @@
 """Commands that build training sets, and train, distil, evaluate and pack models."""
 
 import json
+from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
@@ -43,7 +44,7 @@ def build(
     """Make a training set."""
     from gambol.formats import ReadOptions
     from gambol.training.build import build_dataset
-    from gambol.training.dataset import RULE_SOURCE
+    from gambol.training.dataset import RULE_SOURCE, SPLITS
 
     reading = ReadOptions(unit, up, source_fps, o.read_bones(bones))
     dataset = build_dataset(
@@ -59,10 +60,14 @@ def build(
         typer.echo(note, err=True)
     ruled = sum(item.source == RULE_SOURCE for item in dataset.items)
     minutes = len(dataset.features) / dataset.layout.fps / 60
+    splits = Counter(take.split for take in dataset.takes)
     typer.echo(
         f"{output}: {len(dataset.takes)} takes, {minutes:.1f} minutes, "
         f"{len(dataset.items) - ruled} given captions or labels, {ruled} rule captions"
     )
+    typer.echo("Takes by split: " + ", ".join(f"{splits[name]} {name}" for name in SPLITS))
+    if dataset.actions:
+        typer.echo("Action classes: " + ", ".join(dataset.actions))
 
 
 @app.command()
@@ -126,7 +131,7 @@ def evaluate(
         Path | None, Option("--output", "-o", help="Also write the JSON here.")
     ] = None,
     split: Annotated[
-        str | None, Option(help="The first of test, val and train that has takes, if left out.")
+        str | None, Option(help="The first of test, val and train that has 4 takes, if left out.")
     ] = None,
     source: Annotated[str | None, Option(help="Use only captions with this source.")] = None,
     repetitions: Annotated[int | None, Option(help="3, or 20 with a published evaluator.")] = None,

@@ -1,5 +1,6 @@
 """`gambol evaluate`: a model's samples against real takes, over several repetitions."""
 
+import logging
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,6 +29,8 @@ from gambol.progress import track
 from gambol.training.dataset import SPLITS, Dataset, Item
 from gambol.training.loop import training_device
 
+_log = logging.getLogger("gambol")
+
 _FEWEST_ITEMS = 4
 _PHYSICS_CLIPS = 300
 _MULTIMODALITY_REPETITIONS = 5
@@ -36,7 +39,7 @@ _FEW_STEPS = 32
 
 @dataclass(frozen=True)
 class Protocol:
-    split: str | None = None  # by default the first of test, val and train that has takes
+    split: str | None = None  # by default the first of test, val and train that has enough takes
     source: str | None = None  # only captions from this source
     repetitions: int | None = None
     samples: int = 1000
@@ -129,6 +132,12 @@ class _Evaluation:
             raise GambolError(
                 f"the {self.split} split has under {_FEWEST_ITEMS} takes that "
                 "this model could be asked for"
+            )
+        if self.split == "train" and not protocol.split:
+            _log.warning(
+                "these are scores on the training takes, as neither test nor val has %d "
+                "captioned stretches; mark some in a split column",
+                _FEWEST_ITEMS,
             )
         self.real, self.training = splits[self.split], splits["train"]
         self.evaluator = open_evaluator(dataset, folder, self.condition, protocol)
@@ -253,6 +262,8 @@ def evaluate(name: PathLike, data: PathLike, protocol: Protocol | None = None) -
         "evaluator": run.evaluator.name,
         "published_evaluator": run.evaluator.published,
         "split": run.split,
+        "steps": protocol.steps or run.sampler.method.steps,
+        "guidance": run.sampler.method.guidance if protocol.guidance is None else protocol.guidance,
         "samples": len(generated),
         "repetitions": repetitions,
         "retrieval_batch": run.retrieval_batch,

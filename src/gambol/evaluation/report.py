@@ -24,11 +24,14 @@ def _score(score: dict[str, Any]) -> str:
 
 def print_report(results: dict[str, Any]) -> None:
     console = Console(markup=False, highlight=False)
-    heading = "{model}: {samples} clips of the {split} split, {repetitions} repetitions"
-    console.print(heading.format(**results) + ", 95% intervals")
+    heading = "{model}: {samples} clips of the {split} split, {steps} steps, guidance {guidance:g}"
+    intervals = ", 95% intervals over {repetitions} repetitions" * (results["repetitions"] > 1)
+    console.print((heading + intervals).format(**results))
     caveat = "" if results["published_evaluator"] else "; not comparable with published figures"
     console.print(f"Evaluator: {results['evaluator']}{caveat}")
     console.print(_table("metric", results["metrics"], _score))
+    if "r_precision_top1" in results["metrics"]["model"]:
+        console.print(f"By chance, r_precision_top1 is {1 / results['retrieval_batch']:.3f}")
     console.print(_table("physics", results["physics"], "{:.3f}".format))
     if "behaviours" in results:
         console.print(

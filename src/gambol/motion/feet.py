@@ -68,7 +68,11 @@ def plant_feet(
     )
     clearance = clearance + root_shift[:, 1:2]
 
-    foot_shift, planted = _holds(slip, planted, stance, kept, rig.scale)
+    # A folded leg's knee swings far when its foot is moved, as off the floor in a kneel.
+    legs = limb_joints(rig, "leg", clip.positions)
+    says = (rig.leg_length_m / length(legs[2] - legs[0])[..., 0].clip(1e-3)) ** 4
+    says = says if kept is None else np.where(kept[:, None], 1e9, says)
+    foot_shift, planted = _holds(slip, planted, stance, says, rig.scale)
     for side in range(2):
         foot_shift[:, side, 1] = bridge(-clearance[:, side], down[:, side] & planted[:, side])
     toes = points[:, :, 1] + root_shift[:, None] + foot_shift
@@ -78,7 +82,7 @@ def plant_feet(
     )
     foot_shift *= freedom[:, None, None]
 
-    legs = limb_joints(rig, "leg", clip.positions) + root_shift[:, None]
+    legs = legs + root_shift[:, None]
     goals = legs[2] + foot_shift
     dip = _hip_dip(legs, goals, planted, rig, sigma_frames) * freedom
     root_shift[:, 1] -= dip
@@ -111,18 +115,18 @@ def _over_feet(values: Array, weights: Array) -> Array:
 
 
 def _holds(
-    slip: Array, planted: Array, stance: Array, kept: Array | None, scale: float
+    slip: Array, planted: Array, stance: Array, says: Array, scale: float
 ) -> tuple[Array, Array]:
     """(T, 2, 3) shifts that undo each contact's slip, eased through the swings; and
     the (T, 2) contacts that could be held."""
     drift = np.cumsum(slip * stance[..., None], axis=0)
     shifts, held = np.empty_like(drift), planted.copy()
     for side in range(2):
-        # A contact is held at its mean place, or where a kept frame has it.
-        weights = planted[:, side] * (1.0 if kept is None else 1 + 1e6 * kept)
+        # A contact is held at its mean place, weighted by each frame's say.
+        weights = planted[:, side] * says[:, side].astype(float)
         starts = np.flatnonzero(~stance[:, side])
         totals = np.add.reduceat(drift[:, side] * weights[:, None], starts)
-        anchors = totals / np.maximum(np.add.reduceat(weights, starts), 1)[:, None]
+        anchors = totals / np.maximum(np.add.reduceat(weights, starts), 1e-9)[:, None]
         shift = anchors[np.cumsum(~stance[:, side]) - 1].astype(np.float32) - drift[:, side]
         held[:, side] &= length(shift)[:, 0] < _MAX_HOLD_M * scale
         shifts[:, side] = bridge(shift, held[:, side])

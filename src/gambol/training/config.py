@@ -1,8 +1,10 @@
 """Training settings, and how presets, TOML files and overrides combine."""
 
+import json
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
+from difflib import get_close_matches
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, Literal
@@ -68,6 +70,17 @@ def chosen_values(config: Path | None, overrides: Mapping[str, Any] | None) -> d
         values = {**(tomllib.loads(read_text(config)) if config else {}), **(overrides or {})}
     except tomllib.TOMLDecodeError as error:
         raise GambolError(f"{config} is not valid TOML: {error}") from None
-    if unknown := set(values) - setting_names(Method) - setting_names(Training):
-        raise GambolError(f"unknown setting {min(unknown)!r}; docs/training.md lists them")
+    names = setting_names(Method) | setting_names(Training)
+    for unknown in sorted(set(values) - names):
+        if isinstance(values[unknown], dict):
+            raise GambolError(f"settings go at the top level, not under [{unknown}]")
+        near = get_close_matches(unknown, names) or sorted(names)
+        raise GambolError(f"unknown setting {unknown!r}; use one of {', '.join(near)}")
     return values
+
+
+def as_toml(values: Mapping[str, Any]) -> str:
+    """JSON spells numbers, text and lists as TOML does."""
+    return "".join(
+        f"{name} = {json.dumps(value, ensure_ascii=False)}\n" for name, value in values.items()
+    )

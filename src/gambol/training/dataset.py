@@ -14,6 +14,7 @@ from gambol.arrays import Array
 from gambol.errors import GambolError
 from gambol.features import NATIVE, Layout, layout_named
 from gambol.files import PathLike, replacing, write_bytes
+from gambol.modelfile import RUN_MODEL_NAME
 
 FORMAT_VERSION = 1
 INDEX_NAME = "dataset.json"
@@ -104,6 +105,10 @@ class Dataset:
     @classmethod
     def load(cls, folder: PathLike) -> "Dataset":
         path = Path(folder) / INDEX_NAME
+        if not Path(folder).exists():
+            raise GambolError(f"there is no training set at {folder}")
+        if not path.is_file() and path.with_name(RUN_MODEL_NAME).is_file():
+            raise GambolError(f"{folder} is a run, where a training set should be")
         if not path.is_file():
             raise GambolError(f"{folder} is not a training set; make one with `gambol data build`")
         try:

@@ -22,11 +22,11 @@ from torch import Tensor, nn
 from torch.utils.tensorboard import SummaryWriter
 
 from gambol.errors import GambolError
-from gambol.files import replacing
+from gambol.files import replacing, write_bytes
 from gambol.modelfile import RUN_MODEL_NAME, ModelFile
 from gambol.networks.base import Network
 from gambol.networks.torch_files import load_torch_file
-from gambol.training.config import Training
+from gambol.training.config import Training, as_toml
 from gambol.training.dataset import Item
 from gambol.training.optimisers import make_optimisers, set_learning_rate, update_average
 from gambol.training.previews import write_preview
@@ -183,6 +183,7 @@ class Trainer:
         }
         with replacing(self.folder / CHECKPOINT_NAME) as scratch:
             torch.save(checkpoint, scratch)
+        write_bytes(self.folder / "settings.toml", as_toml(checkpoint["settings"]).encode())
         # Windows, while someone generates from it; the next save will do.
         with suppress(PermissionError):
             self.trained_model().save(self.folder / RUN_MODEL_NAME)
@@ -225,10 +226,23 @@ class Trainer:
         self.update += 1
         return loss
 
+    def _opening(self, minutes: float | None) -> str:
+        updates, folder = self.training.updates, self.folder
+        if 0 < updates <= self.update:
+            return f"{folder} has reached updates = {updates}; to go on, set it higher, or to 0"
+        start = (
+            f"Resuming {folder} at update {self.update}" if self.update else f"Starting {folder}"
+        )
+        millions = sum(parameter.numel() for parameter in self.network.parameters()) / 1e6
+        limits = [f"{minutes:g} minutes are up"] if minutes else []
+        until = " or ".join(limits + [f"update {updates}"] * bool(updates)) or "Ctrl-C"
+        return f"{start}: {millions:.1f} M parameters on {self.accelerator.device}, until {until}"
+
     def run(self, minutes: float | None) -> None:
         """Train until the minutes are up, `updates` is reached, or the user interrupts."""
         main, training = self.accelerator.is_main_process, self.training
         console = Console(stderr=True, quiet=not main, highlight=False)
+        console.print(self._opening(minutes), markup=False, soft_wrap=True)
         columns = (*Progress.get_default_columns(), TextColumn("{task.fields[status]}"))
         logs = SummaryWriter(self.folder / "logs", purge_step=self.update + 1) if main else None
         started = saved = time.monotonic()

@@ -5,14 +5,13 @@ import torch
 from torch import Tensor
 
 from gambol.features import layout_named
-from gambol.features.outline import outline_width
 from gambol.modelfile import ModelFile
 from gambol.networks.base import masked_mean
 from gambol.training.config import Training
 
 _DRIFT_SOFTENING = 0.3  # in deviations times seconds; larger drifts count linearly
 _TRAVEL_SHARE = 0.2  # of the path term, against 1 for turning
-_OUTLINE_WEIGHT = 0.7  # its values are large
+_OUTLINE_WEIGHT, _OUTLINE_SOFTENING = 0.03, 0.7
 _STILL_FOOT_M = 0.01  # per frame
 
 
@@ -26,18 +25,18 @@ class MotionLoss:
         )
         root = self._layout.path_channels | self._layout.channels("height")
         weights = np.where(root, training.root_weight, 1.0)
-        weights = np.append(
-            weights / weights.mean(), [_OUTLINE_WEIGHT] * outline_width(model.method)
-        )
-        self._weights = torch.tensor(weights, dtype=torch.float32, device=device)
+        self._weights = torch.tensor(weights / weights.mean(), dtype=torch.float32, device=device)
         self._path = np.flatnonzero(self._layout.channels("turn", "travel")).tolist()
         shares = np.where(self._layout.channels("turn"), 1, _TRAVEL_SHARE)[self._path]
         self._path_weights = torch.tensor(shares, dtype=torch.float32, device=device)
 
     def distance(self, predicted: Tensor, target: Tensor, frame_mask: Tensor | None) -> Tensor:
-        """In feature space: the simple term, plus the velocity and path terms."""
-        error = predicted - target
+        """In feature space: the simple term, plus the outline, velocity and path terms."""
+        error, outline_error = (predicted - target).tensor_split([self._layout.width], dim=-1)
         loss = _mean_square(error * self._weights.sqrt(), frame_mask)
+        # Squared, the totals that no caption gives would drown those that one does.
+        outline_misses = _softened(outline_error, _OUTLINE_SOFTENING).sum(dim=-1)
+        loss = loss + _OUTLINE_WEIGHT * masked_mean(outline_misses, frame_mask)
         if self._training.velocity_weight:
             loss = loss + self._training.velocity_weight * _mean_square(
                 error.diff(dim=1), _later(frame_mask)
@@ -45,9 +44,8 @@ class MotionLoss:
         if self._training.path_weight:
             # A slight, steady error in turning is nothing per frame, yet makes a turn miss.
             drift = error[..., self._path].cumsum(dim=1) / self._layout.fps
-            softened = (drift.square() + _DRIFT_SOFTENING**2).sqrt() - _DRIFT_SOFTENING
             loss = loss + self._training.path_weight * masked_mean(
-                softened @ self._path_weights, frame_mask
+                _softened(drift, _DRIFT_SOFTENING) @ self._path_weights, frame_mask
             )
         return loss
 
@@ -72,6 +70,11 @@ class MotionLoss:
             planted = true_joints[:, :, feet].diff(dim=1).norm(dim=-1) <= _STILL_FOOT_M
         slip = joints[:, :, feet].diff(dim=1) * planted[..., None]
         return loss + training.foot_weight * _mean_square(slip, _later(frame_mask))
+
+
+def _softened(errors: Tensor, width: float) -> Tensor:
+    """The size of each error, rounded off within `width` of 0."""
+    return (errors.square() + width**2).sqrt() - width
 
 
 def _later(frame_mask: Tensor | None) -> Tensor | None:

@@ -1,15 +1,18 @@
 """`gambol pack`: a model as one small file to share."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from gambol.errors import GambolError
 from gambol.files import PathLike
+from gambol.modelfile import RUN_MODEL_NAME
 from gambol.models import Statistics, open_model
 from gambol.networks.export import export_graphs
 from gambol.settings import updated
+from gambol.training.loop import CHECKPOINT_NAME
 from gambol.training.runs import SAMPLING_SETTINGS
 
 
@@ -21,6 +24,8 @@ def pack(
     statistics: Statistics = None,
     settings: Mapping[str, Any] | None = None,
 ) -> None:
+    if Path(output).name == RUN_MODEL_NAME and Path(output).with_name(CHECKPOINT_NAME).exists():
+        raise GambolError(f"{output} belongs to a run; pack to another file")
     model = open_model(name, statistics=statistics)
     allowed = ("precision",) if model.method.student != "no" else SAMPLING_SETTINGS
     if refused := set(settings or {}) - set(allowed):
