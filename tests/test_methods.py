@@ -123,9 +123,9 @@ def test_the_outline_totals_turns_and_jumps_and_mirrors_only_the_turn():
     assert_allclose(totals, [[np.pi / 2, 2, 0, 0, 0], [-np.pi / 2, 2, 0, 0, 0]], atol=1e-4)
 
 
-def test_guidance_spares_the_outline():
-    guided = sampling.guided(lambda x, _: x + 1, lambda x, _: x, 3, spared=2)
-    assert guided(np.zeros((1, 4)), 0).tolist() == [[3, 3, 1, 1]]
+def test_guidance_can_spare_channels():
+    guided = sampling.guided(lambda x, _: x + 1, lambda x, _: x, 3, spared=slice(2, 3))
+    assert guided(np.zeros((1, 4)), 0).tolist() == [[3, 3, 1, 3]]
 
 
 def test_stgmd_uses_each_feature_once_and_pools_22_11_6():

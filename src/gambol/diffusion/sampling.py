@@ -61,11 +61,11 @@ def guided(
     null: Denoiser,
     scale: float,
     when: Callable[[float], bool] = lambda _: True,
-    spared: int = 0,
+    spared: slice | None = None,
 ) -> Denoiser:
     """Classifier-free guidance at the times that `when` accepts.
 
-    The last `spared` channels hold amounts, which it would exaggerate.
+    It leaves the `spared` channels as the condition has them.
     """
 
     def denoise(noisy: Tensor, time: float) -> Tensor:
@@ -77,7 +77,7 @@ def guided(
         prompted = conditional(noisy, time)
         pushed = plain + scale * (prompted - plain)
         if spared:
-            pushed[..., -spared:] = prompted[..., -spared:]
+            pushed[..., spared] = prompted[..., spared]
         return pushed
 
     return denoise

@@ -55,3 +55,8 @@ def outline(features: Array) -> Array:
 def outline_width(method: Method) -> int:
     """How many channels a model's samples have after its features."""
     return _TOTALS * (method.outline and method.takes_masks and method.features == NATIVE.name)
+
+
+def unguided_channels(method: Method) -> slice | None:
+    """The heading, since guidance would make a half turn of a quarter turn."""
+    return slice(NATIVE.width, NATIVE.width + 1) if outline_width(method) else None

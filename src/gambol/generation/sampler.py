@@ -11,7 +11,7 @@ from gambol.diffusion import sampling
 from gambol.diffusion.processes import process_of
 from gambol.errors import GambolError
 from gambol.features import layout_named
-from gambol.features.outline import outline_width
+from gambol.features.outline import unguided_channels
 from gambol.method import Method
 from gambol.modelfile import ModelFile
 from gambol.runtime import open_session
@@ -129,7 +129,7 @@ class Sampler:
             null,
             self._scale,
             self._guided_times.__contains__,
-            outline_width(self.method),
+            unguided_channels(self.method),
         )
 
     def run(self, denoise: sampling.Denoiser, draw_noise: Callable[[], Tensor]) -> Tensor:

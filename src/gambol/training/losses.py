@@ -11,7 +11,7 @@ from gambol.training.config import Training
 
 _DRIFT_SOFTENING = 0.3  # in deviations times seconds; larger drifts count linearly
 _TRAVEL_SHARE = 0.2  # of the path term, against 1 for turning
-_OUTLINE_WEIGHT, _OUTLINE_SOFTENING = 0.03, 0.7
+_OUTLINE_WEIGHT, _OUTLINE_SOFTENING = 0.06, 0.7
 _STILL_FOOT_M = 0.01  # per frame
 
 

@@ -16,7 +16,7 @@ from gambol.arrays import Array
 from gambol.diffusion import sampling
 from gambol.diffusion.processes import Flow, Process, process_of
 from gambol.errors import GambolError
-from gambol.features.outline import outline_width
+from gambol.features.outline import unguided_channels
 from gambol.modelfile import ModelFile
 from gambol.networks.base import Network
 from gambol.training.batches import Batch, Batches
@@ -94,7 +94,7 @@ class Tacd(Objective):
             denoiser(network, batch),
             denoiser(network, batch.unconditioned()),
             method.guidance if guided else 1,
-            spared=outline_width(method),
+            spared=unguided_channels(method),
         )
 
     def loss(self, network: nn.Module, rng: np.random.Generator, rows: slice) -> tuple[Tensor, int]:
