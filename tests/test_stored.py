@@ -8,6 +8,7 @@ from conftest import ROOT
 from numpy.testing import assert_allclose
 
 import gambol
+from gambol.models import SHIPPED
 from gambol.training.dataset import Dataset
 
 
@@ -31,3 +32,18 @@ def test_a_stored_run_resumes_on_its_stored_set_and_is_distilled(stored, run):
     settings = ["--set", "updates=1", "--set", "batch_size=2", "--set", "replay_share=0"]
     run("distill", "run", "--data", "set", "-o", "student", *settings)
     assert "seed 1" in run("generate", "a person jumps", "--model", "student", "--seed", 1)
+
+
+def test_runs_that_began_from_the_shipped_teacher_resume_after_an_upgrade(stored, run, monkeypatch):
+    few = ["--set", "batch_size=2", "--set", "replay_share=0.5"]
+    commands = (
+        ["train", "set", "--from", "teacher", "-o", "tuned", *few],
+        ["distill", "teacher", "--data", "set", "-o", "student", *few],
+    )
+    monkeypatch.setattr("gambol.training.imagined._REHEARSED_CLIPS", 4)
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setitem(SHIPPED, "teacher", stored / "model.gambol")
+        for command in commands:
+            run(*command, "--set", "updates=1")
+    for command in commands:
+        assert "update 2," in run(*command, "--set", "updates=2")

@@ -106,7 +106,7 @@ def test_resuming_is_exact(run, training_set, preset):
     assert "Resuming legs at update 3" in run(
         "train", training_set, "-o", "legs", "--set", "updates=6"
     )
-    run("train", training_set, "-o", "again", "--config", "legs/settings.toml")
+    run("train", training_set, "-o", "again", "--config", "legs/used-settings.toml")
     assert (weights("whole") == weights("legs")).all() and (
         weights("whole") == weights("again")
     ).all()

@@ -1,5 +1,7 @@
 """The objective of `gambol train`: predict clean motion from noisy motion."""
 
+from functools import cache
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -27,9 +29,19 @@ def predict(network: nn.Module, noisy: Tensor, times: Tensor, batch: Batch) -> T
 
 
 def denoiser(network: nn.Module, batch: Batch) -> Denoiser:
-    return lambda noisy, time: predict(
-        network, noisy, torch.full((len(noisy),), float(time), device=noisy.device), batch
-    )
+    """A bare network embeds the condition once; one that processes share must be called whole."""
+    embedded = cache(lambda bare: bare.embed(batch.vectors, batch.ids, batch.token_mask))
+
+    def denoise(noisy: Tensor, time: float) -> Tensor:
+        times = torch.full((len(noisy),), float(time), device=noisy.device)
+        if not isinstance(network, Network):
+            return predict(network, noisy, times, batch)
+        noisy, (memory, summary) = torch.where(batch.known, batch.given, noisy), embedded(network)
+        return network.denoise(
+            noisy, times, memory, summary, batch.known, batch.token_mask, batch.frame_mask
+        ).float()
+
+    return denoise
 
 
 def draw_noise(rng: np.random.Generator, shape: torch.Size) -> Tensor:

@@ -47,7 +47,8 @@ def distill(
         )
         defaults |= preset_values("tacd_fast") | {"replay_share": 0.5 if narrow else 0.0}
     method, training = run.settings(defaults, chosen_values(config, settings), _BUILT_IN)
-    check_same_network(teacher.method, method, str(teacher_name))
+    if not run.checkpoint:
+        check_same_network(teacher.method, method, str(teacher_name))
     if method.student == "no" or method.sampler != "ddim":
         raise GambolError("a student is folded or guided, and samples with ddim")
 
@@ -69,5 +70,7 @@ def distill(
                 training.replay_share,
             )
         )
-    objective = Tacd(student, build_network(method, teacher.weights), training, sources)
-    return run.train(student, build_network(method, teacher.weights), objective, training, minutes)
+    # A checkpoint holds its own teacher, which an upgrade or more training cannot change.
+    weights = None if run.checkpoint else teacher.weights
+    objective = Tacd(student, build_network(method, weights), training, sources)
+    return run.train(student, build_network(method, weights), objective, training, minutes)

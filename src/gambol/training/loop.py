@@ -183,7 +183,7 @@ class Trainer:
         }
         with replacing(self.folder / CHECKPOINT_NAME) as scratch:
             torch.save(checkpoint, scratch)
-        write_bytes(self.folder / "settings.toml", as_toml(checkpoint["settings"]).encode())
+        write_bytes(self.folder / "used-settings.toml", as_toml(checkpoint["settings"]).encode())
         # Windows, while someone generates from it; the next save will do.
         with suppress(PermissionError):
             self.trained_model().save(self.folder / RUN_MODEL_NAME)

@@ -103,17 +103,20 @@ class Run:
         return trained
 
 
+def network_changes(old: Method, new: Method) -> list[str]:
+    """The settings that keep one method's weights from serving the other."""
+    free = (*SAMPLING_SETTINGS, "dropout", "student", "condition_dropout")
+    return [
+        name
+        for name in asdict(old)
+        if name not in free and getattr(old, name) != getattr(new, name)
+    ]
+
+
 def check_same_network(old: Method, new: Method, owner: str) -> None:
-    for name, value in asdict(old).items():
-        if name not in (
-            *SAMPLING_SETTINGS,
-            "dropout",
-            "student",
-            "condition_dropout",
-        ) and value != getattr(new, name):
-            raise GambolError(
-                f"{owner} has {name} = {value!r}, which cannot become {getattr(new, name)!r}"
-            )
+    for name in network_changes(old, new):
+        value, wanted = getattr(old, name), getattr(new, name)
+        raise GambolError(f"{owner} has {name} = {value!r}, which cannot become {wanted!r}")
 
 
 def trainable_model(

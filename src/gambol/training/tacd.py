@@ -6,6 +6,7 @@ points along the path that an averaged copy of the student takes through that se
 
 import copy
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -85,17 +86,15 @@ class Tacd(Objective):
         self.rollout = copy.deepcopy(self.teacher)
         self.state = nn.ModuleDict({"teacher": self.teacher, "rollout": self.rollout})
 
-    def _denoiser(
-        self, network: nn.Module, batch: Batch, segment: int, *, guided: bool
-    ) -> sampling.Denoiser:
+    def _denoisers(
+        self, network: nn.Module, batch: Batch, *, guided: bool
+    ) -> list[sampling.Denoiser]:
+        """One for each segment."""
         method = self._method
-        guided = guided and method.can_be_guided and segment < method.guided_steps(method.steps)
-        return sampling.guided(
-            denoiser(network, batch),
-            denoiser(network, batch.unconditioned()),
-            method.guidance if guided else 1,
-            spared=unguided_channels(method),
-        )
+        pair = denoiser(network, batch), denoiser(network, batch.unconditioned())
+        guided_steps = method.guided_steps(method.steps) if guided and method.can_be_guided else 0
+        pushed = sampling.guided(*pair, method.guidance, spared=unguided_channels(method))
+        return [pushed if segment < guided_steps else pair[0] for segment in range(method.steps)]
 
     def loss(self, network: nn.Module, rng: np.random.Generator, rows: slice) -> tuple[Tensor, int]:
         batches = self._sources[
@@ -107,21 +106,20 @@ class Tacd(Objective):
             draw_noise(rng, whole.motion.shape)[rows].to(self._device),
         )
         plan, student_guided, total = self._schedule, self._method.student == "guided", []
-        for segment, (start, end) in enumerate(
-            zip(plan.grid[:-1].tolist(), plan.grid[1:].tolist(), strict=True)
-        ):
+        student, rollout = (
+            self._denoisers(one, batch, guided=student_guided) for one in (network, self.rollout)
+        )
+        teacher = self._denoisers(self.teacher, batch, guided=True)
+        for segment, (start, end) in enumerate(pairwise(map(float, plan.grid))):
             with torch.no_grad():
-                held = self._denoiser(self.rollout, batch, segment, guided=student_guided)(
-                    noisy, float(start)
-                )
-                teach = self._denoiser(self.teacher, batch, segment, guided=True)
+                held = rollout[segment](noisy, start)
                 targets = [
-                    teach(sampling.ddim_step(self._process, noisy, held, start, time), time)
+                    teacher[segment](
+                        sampling.ddim_step(self._process, noisy, held, start, time), time
+                    )
                     for time in plan.query_times[segment].tolist()
                 ]
-            predicted = self._denoiser(network, batch, segment, guided=student_guided)(
-                noisy, float(start)
-            )
+            predicted = student[segment](noisy, start)
             for weight, target in zip(plan.weights[segment].tolist(), targets, strict=True):
                 total.append(
                     weight * self._loss.distance(predicted, target, batch.frame_mask).sum()

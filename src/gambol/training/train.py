@@ -23,7 +23,14 @@ from gambol.training.batches import Batches
 from gambol.training.config import PRESETS, Training, chosen_values, preset_values
 from gambol.training.dataset import Dataset
 from gambol.training.denoising import Denoising
-from gambol.training.runs import FEW_TAKES, Run, check_same_network, derived, trainable_model
+from gambol.training.runs import (
+    FEW_TAKES,
+    Run,
+    check_same_network,
+    derived,
+    network_changes,
+    trainable_model,
+)
 
 _DURATION_EXAMPLES = 4000
 _PRESET_OF_ARCHITECTURE = {"fast": "fast", "stgmd": "stgmd"}
@@ -110,6 +117,8 @@ def train(
     objective = Denoising(model, training, batches, validation)
     if start_name and rehearsing:
         original = start or trainable_model(start_name, dataset)
+        if network_changes(original.method, method):  # an upgrade has replaced it since
+            original = trainable_model(run.folder, dataset)
         remembered = Batches(
             imagined.rehearsal(original), "train", model, with_share(training.replay_share)
         )
