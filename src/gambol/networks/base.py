@@ -27,6 +27,10 @@ class Network(nn.Module):
     ) -> Tensor:
         raise NotImplementedError
 
+    def compile_denoiser(self) -> None:
+        """For batches of any shape. The compiled method is bound to this network: copy it first."""
+        self.denoise = torch.compile(self.denoise, dynamic=True)  # type: ignore[method-assign]
+
     def forward(
         self,
         noisy: Tensor,
@@ -43,7 +47,7 @@ class Network(nn.Module):
 
 def size(tensor: Tensor, dim: int) -> int:
     """A size that is fixed for a network, so that the ONNX graph holds it as a constant."""
-    return int(tensor.shape[dim])
+    return tensor.shape[dim] if torch.compiler.is_compiling() else int(tensor.shape[dim])
 
 
 def halves(tensor: Tensor, dim: int) -> tuple[Tensor, ...]:

@@ -50,6 +50,7 @@ class Training:
     rollout_ema: float = 0.99
 
     mixed_precision: Literal["auto", "no", "bf16"] = "auto"
+    compile: bool = False
     checkpoint_minutes: float = 5.0
 
     def __post_init__(self) -> None:

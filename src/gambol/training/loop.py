@@ -141,6 +141,10 @@ class Trainer:
         )
         self.network = network.to(self.accelerator.device).train()
         self.average = copy.deepcopy(self.network).eval().requires_grad_(False)
+        if training.compile:
+            for module in (self.network, *objective.state.children()):
+                if isinstance(module, Network):
+                    module.compile_denoiser()
         self.optimisers = make_optimisers(self.network, training)
         self.update, self.seconds = 0, 0.0
         self._parallel = self.accelerator.prepare(self.network)

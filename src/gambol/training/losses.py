@@ -29,6 +29,8 @@ class MotionLoss:
         self._path = np.flatnonzero(self._layout.channels("turn", "travel")).tolist()
         shares = np.where(self._layout.channels("turn"), 1, _TRAVEL_SHARE)[self._path]
         self._path_weights = torch.tensor(shares, dtype=torch.float32, device=device)
+        if training.compile:
+            self.distance = torch.compile(self.distance, dynamic=True)  # type: ignore[method-assign]
 
     def distance(self, predicted: Tensor, target: Tensor, frame_mask: Tensor | None) -> Tensor:
         """In feature space: the simple term, plus the outline, velocity and path terms."""
