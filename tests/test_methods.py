@@ -198,6 +198,8 @@ def test_tacd_grids_and_coefficients():
     assert_allclose(uncapped.query_times[-1], (0.937, 0.999))
     assert_allclose(np.sort(uncapped.coefficients, axis=None)[-2:], (251.95, 1e6), rtol=1e-4)
     assert (endpoint.weights == 1 / 16).all()
+    midpoints = schedule(Flow(), 2, 1, "endpoint", shift=0.5).query_times
+    assert_allclose(midpoints, [[0.25], [0.75]], atol=1e-3)
     diffusion = schedule(Diffusion("cosine", 1000), 4, 2, "margin", (1, 2, 3, 4))
     assert diffusion.grid.tolist() == [999, 749, 499, 249, -1]
     assert diffusion.query_times.tolist() == [[874, 749], [624, 499], [374, 249], [124, 0]]

@@ -46,6 +46,7 @@ class Training:
     # TACD
     tacd_form: Literal["margin", "uncapped", "endpoint", "capped"] = "margin"
     queries: int = 2
+    query_shift: float = 0.0  # of their spacing, towards the start of the segment
     segment_weights: tuple[float, ...] = ()  # equal if empty
     rollout_ema: float = 0.99
 
@@ -56,7 +57,14 @@ class Training:
     def __post_init__(self) -> None:
         if not self.batch_size or not self.queries:
             raise GambolError("batch_size and queries must be above 0")
-        for name in ("rule_share", "mask_share", "replay_share", "ema", "rollout_ema"):
+        for name in (
+            "rule_share",
+            "mask_share",
+            "replay_share",
+            "ema",
+            "rollout_ema",
+            "query_shift",
+        ):
             if getattr(self, name) > 1:
                 raise GambolError(f"the setting {name} is at most 1")
 

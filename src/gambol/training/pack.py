@@ -9,7 +9,7 @@ import numpy as np
 from gambol.errors import GambolError
 from gambol.files import PathLike
 from gambol.modelfile import RUN_MODEL_NAME
-from gambol.models import Statistics, open_model
+from gambol.models import Statistics, open_model, teacher_of
 from gambol.networks.export import export_graphs
 from gambol.settings import updated
 from gambol.training.loop import CHECKPOINT_NAME
@@ -26,7 +26,7 @@ def pack(
 ) -> None:
     if Path(output).name == RUN_MODEL_NAME and Path(output).with_name(CHECKPOINT_NAME).exists():
         raise GambolError(f"{output} belongs to a run; pack to another file")
-    model = open_model(name, statistics=statistics)
+    model = open_model(teacher_of(name) or name, statistics=statistics)
     allowed = ("precision",) if model.method.student != "no" else SAMPLING_SETTINGS
     if refused := set(settings or {}) - set(allowed):
         raise GambolError(f"packing this model can set {', '.join(allowed)}, not {min(refused)}")

@@ -38,11 +38,16 @@ class Schedule(NamedTuple):
 
 
 def schedule(
-    process: Process, steps: int, queries: int, form: str, segment_weights: Sequence[float] = ()
+    process: Process,
+    steps: int,
+    queries: int,
+    form: str,
+    segment_weights: Sequence[float] = (),
+    shift: float = 0,
 ) -> Schedule:
     if len(segment_weights) not in (0, steps):
         raise GambolError(f"segment_weights has {len(segment_weights)} entries for {steps} steps")
-    grid, fractions = process.student_grid(steps), np.arange(1, queries + 1) / queries
+    grid, fractions = process.student_grid(steps), (np.arange(1, queries + 1) - shift) / queries
     starts, ends = grid[:-1, None], grid[1:, None]
     if isinstance(process, Flow):
         half_segment = (1 - grid[-2]) / 2  # 1 / 2K on an even grid
@@ -80,6 +85,7 @@ class Tacd(Objective):
             training.queries,
             training.tacd_form,
             training.segment_weights,
+            training.query_shift,
         )
         self.examples = sources[0][0].typical_items(4)
         self.teacher = teacher.to(self._device).eval().requires_grad_(False)
@@ -111,15 +117,16 @@ class Tacd(Objective):
         )
         teacher = self._denoisers(self.teacher, batch, guided=True)
         for segment, (start, end) in enumerate(pairwise(map(float, plan.grid))):
+            predicted = student[segment](noisy, start)
             with torch.no_grad():
-                held = rollout[segment](noisy, start)
+                averaged = self._training.rollout_ema > 0
+                held = rollout[segment](noisy, start) if averaged else predicted.detach()
                 targets = [
                     teacher[segment](
                         sampling.ddim_step(self._process, noisy, held, start, time), time
                     )
                     for time in plan.query_times[segment].tolist()
                 ]
-            predicted = student[segment](noisy, start)
             for weight, target in zip(plan.weights[segment].tolist(), targets, strict=True):
                 total.append(
                     weight * self._loss.distance(predicted, target, batch.frame_mask).sum()
