@@ -9,7 +9,7 @@ from gambol.modelfile import RUN_MODEL_NAME, ModelFile
 
 Statistics = PathLike | tuple[Array, Array] | None
 _DATA = Path(__file__).parent / "data"
-SHIPPED = {"default": _DATA / "teacher.gambol", "teacher": _DATA / "teacher.gambol"}
+SHIPPED = {"default": _DATA / "student.gambol", "teacher": _DATA / "teacher.gambol"}
 
 
 def teacher_of(name: PathLike) -> Path | None:
