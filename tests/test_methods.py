@@ -24,6 +24,7 @@ from gambol.text import Encoded
 from gambol.training import imagined
 from gambol.training.batches import Batches
 from gambol.training.config import Training
+from gambol.training.dataset import RULE_SOURCE, Item
 from gambol.training.denoising import draw_noise, predict
 from gambol.training.losses import MotionLoss
 from gambol.training.previews import TorchBackend
@@ -187,6 +188,28 @@ def test_the_foot_loss_counts_sliding_only_while_planted(model, contacts):
     ).item() == pytest.approx(0.1**2 / 3, rel=0.1)
     sliding[..., NATIVE.slices["contacts"]] = 0
     assert loss(sliding, sliding, None) == 0
+
+
+@pytest.mark.parametrize(
+    ("caption", "source", "sides"),
+    [
+        ("turns around", RULE_SOURCE, {1}),
+        ("turns around to the right", RULE_SOURCE, {-1, 1}),
+        ("turns around", "", {-1, 1}),
+    ],
+)
+def test_a_rule_captions_half_turn_goes_left_unless_it_names_a_side(caption, source, sides):
+    model = random_model(SMALL)[0]
+    features = np.zeros((40, NATIVE.width), np.float32)
+    features[:, NATIVE.slices["turn"]] = -np.pi / 40
+    dataset = replace(
+        imagined.prompts_only(model, [caption]),
+        features=features,
+        items=[Item([(0, 40)], caption, source=source)],
+    )
+    batches = Batches(dataset, "train", model, Training(batch_size=16, mirror=True, rule_share=0.5))
+    turns = batches.draw(np.random.default_rng(0)).motion[:, 1, 0]
+    assert set(turns.sign().tolist()) == sides
 
 
 def test_tacd_grids_and_coefficients():

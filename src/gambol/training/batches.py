@@ -22,6 +22,7 @@ from gambol.training.masks import given_values, random_mask
 _BUCKET_FRAMES = np.array([28, 36, 44, 56, 68, 84, 104, 128, 160, 196])
 _BUCKET_WORDS = (11, 19)
 _MAX_RETIMING = 1.16
+_LARGE_TURN_RAD = np.radians(135)
 _SHORTEST_CROP_FRAMES = 68
 _CACHED_CHANNELS = 120_000 * 384  # captions times their width; about 1.4 GB when full
 
@@ -162,6 +163,17 @@ class Batches:
             else self._dataset.layout.crop(motion)
         )
 
+    def _mirrors(self, item: Item, features: Array, rng: np.random.Generator) -> bool:
+        """Half of the time, except that a rule's large turn goes left unless a side is named.
+
+        Shown both ways, "turns around" averages to no turn, and few-step samples land in between.
+        """
+        heads, turn_rad = rng.random() < 0.5, float(features[:, NATIVE.slices["turn"]].sum())
+        if self._method.condition == "action":
+            return heads and swap_sides(item.action) in self._method.actions
+        large = item.source == RULE_SOURCE and abs(turn_rad) > _LARGE_TURN_RAD
+        return turn_rad < 0 if large and swap_sides(item.caption) == item.caption else heads
+
     def draw(self, rng: np.random.Generator, *, drop_conditions: bool = True) -> Batch:
         method, training, layout = self._method, self._training, self._dataset.layout
         bucket = rng.choice(len(self._lengths), p=self._bucket_odds)
@@ -176,8 +188,7 @@ class Batches:
         for row, index in enumerate(np.searchsorted(cumulative, rng.random(size) * cumulative[-1])):
             item = self.items[index]
             features = self._fitted(item, frames, rng)
-            mirrored = self._native and training.mirror and rng.random() < 0.5
-            mirrored &= method.condition != "action" or swap_sides(item.action) in method.actions
+            mirrored = self._native and training.mirror and self._mirrors(item, features, rng)
             count = lengths[row] = len(features)
             motion[row, :count] = NATIVE.mirror(features) if mirrored else features
             knowable[row, : round(item.lead_frames * count / item.frames)] = True
