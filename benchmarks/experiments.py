@@ -32,6 +32,10 @@ TRAINED = {  # name: preset, settings
 FORMS = ("margin", "uncapped", "endpoint", "capped")
 DISTILLED = {f"mdm-student-{steps}": ("mdm", f"steps={steps}") for steps in (8, 4, 2)}
 DISTILLED |= {f"flow-{form}": ("flow", f"steps=4 tacd_form={form}") for form in FORMS}
+DISTILLED |= {
+    f"{teacher}-4-shifted": (teacher, "steps=4 tacd_form=endpoint queries=1 query_shift=0.6")
+    for teacher in ("mdm", "flow")
+}
 PACKED = {f"mdm-ddim-{steps}": ("mdm", f"sampler=ddim steps={steps}") for steps in (8, 4, 2)}
 PACKED |= {"mdm-float32": ("mdm", "precision=float32"), "flow-4": ("flow", "steps=4")}
 METRICS = ("fid", "r_precision_top3", "accuracy")
