@@ -135,6 +135,7 @@ def test_rule_captions_are_plain_sentences_and_none_is_a_check_prompt():
     rng = Random(0)
     captions = {random_caption(rng).rstrip(".") for _ in range(20_000)}
     assert not [caption for caption in captions if not re.fullmatch(r"[a-z0-9 ,'-]+", caption)]
+    assert not [caption for caption in captions if re.search(r"\ba [aei]", caption)]
     assert not captions & {
         prompt for entry in BEHAVIOURS["single"].values() for prompt in entry["prompts"]
     }

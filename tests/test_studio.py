@@ -236,6 +236,7 @@ def download(page, kind):
 def test_an_animator_builds_a_shot_in_the_page(page, url, character, validate_gltf, run):
     page.goto(url)
     page.fill("#seed", "3")
+    page.fill("#prompt", "a person stands still")
     standing = pose(page)
     page.fill("#prompt", "")
     page.type("#prompt", "a person crawls <b>low</b>")

@@ -85,9 +85,10 @@ def encode_mp4(clip: Clip, size: tuple[int, int] = (640, 480)) -> bytes:
     rate, stream = min(round(clip.fps), 60), io.BytesIO()
     with av.open(stream, "w", format="mp4") as container:
         video = container.add_stream("h264", rate, {"preset": "veryfast"})
-        video.width, video.height = size
-        video.pix_fmt = "yuv420p"
-        video.thread_type = "FRAME"  # so that frames are encoded while the next is drawn
+        codec = video.codec_context
+        codec.width, codec.height = size
+        codec.pix_fmt = "yuv420p"
+        codec.thread_type = "FRAME"  # so that frames are encoded while the next is drawn
         for page in frames([clip.resampled(rate)], size):
             container.mux(video.encode(av.VideoFrame.from_image(page)))
         container.mux(video.encode())

@@ -116,7 +116,8 @@ def describe(labels: Sequence[tuple[str, bool]], rng: Random) -> str:
     subject = {"is": "{} is", "base": "", "ing": rng.choice(["", "{}"])}.get(form, "{}")
     text = conjugated(text, "ing" if form == "is" else form).replace("{their}", their)
     words = f"{subject.format(_chosen(rng.choice(_SUBJECTS[their]), rng))} {text}".split()
-    return " ".join(words).replace(" ,", ",") + rng.choice(["", "."])
+    sentence = re.sub(r"\ba (?=[aeiou])(?!u-|one)", "an ", " ".join(words).replace(" ,", ","))
+    return sentence + rng.choice(["", "."])
 
 
 def random_caption(rng: Random) -> str:
