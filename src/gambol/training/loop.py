@@ -176,10 +176,11 @@ class Trainer:
         return replace(self.model, weights=weights, graphs={}, history=history)
 
     def save(self) -> None:
+        settings = asdict(self.model.method) | asdict(self.training)
         checkpoint = {name: part.state_dict() for name, part in self._parts().items()} | {
             "format": FORMAT_VERSION,
             "objective": self.objective.name,
-            "settings": asdict(self.model.method) | asdict(self.training),
+            "settings": settings,
             "statistics": [torch.tensor(self.model.mean), torch.tensor(self.model.deviation)],
             "history": self.model.history,
             "update": self.update,
@@ -187,7 +188,7 @@ class Trainer:
         }
         with replacing(self.folder / CHECKPOINT_NAME) as scratch:
             torch.save(checkpoint, scratch)
-        write_bytes(self.folder / "used-settings.toml", as_toml(checkpoint["settings"]).encode())
+        write_bytes(self.folder / "used-settings.toml", as_toml(settings).encode())
         # Windows, while someone generates from it; the next save will do.
         with suppress(PermissionError):
             self.trained_model().save(self.folder / RUN_MODEL_NAME)
