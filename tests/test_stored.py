@@ -26,6 +26,12 @@ def test_a_stored_model_samples_as_it_did_and_packs_again(stored, run):
         assert_allclose(sample, np.load(stored / "sample.npy"), atol=1e-3)
 
 
+def test_a_run_called_default_is_packed_and_not_the_shipped_teacher(stored, run):
+    (stored / "run").rename(stored / "default")
+    run("pack", "default", "-o", "packed.gambol")
+    assert gambol.load("packed.gambol").method == gambol.load(stored / "default").method
+
+
 def test_a_stored_run_resumes_on_its_stored_set_and_is_distilled(stored, run):
     assert [take.name for take in Dataset.load(stored / "set").takes] == ["0.bvh", "1.bvh"]
     assert "update 32," in run("train", "set", "-o", "run", "--set", "updates=32")

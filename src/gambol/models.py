@@ -13,8 +13,9 @@ SHIPPED = {"default": _DATA / "student.gambol", "teacher": _DATA / "teacher.gamb
 
 
 def teacher_of(name: PathLike) -> Path | None:
-    """The shipped model behind the default one; no other has one."""
-    return SHIPPED["teacher"] if name == "default" else None
+    """The shipped model behind the default one; no other has one, nor a run of that name."""
+    shipped = name == "default" and not Path(name, RUN_MODEL_NAME).is_file()
+    return SHIPPED["teacher"] if shipped else None
 
 
 def open_model(name: PathLike, *, weights: bool = True, statistics: Statistics = None) -> ModelFile:
