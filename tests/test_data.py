@@ -8,10 +8,12 @@ import pytest
 from gambol import GambolError
 from gambol.evaluation.behaviour import BEHAVIOURS, check_real_takes
 from gambol.evaluation.checks import CHECKS
+from gambol.features import NATIVE
 from gambol.tables import read_prompts
 from gambol.training.build import build_dataset
 from gambol.training.caption_table import read_captions
-from gambol.training.captioning.wording import random_caption, swap_sides
+from gambol.training.captioning.rules import take_events
+from gambol.training.captioning.wording import describe, random_caption, swap_sides
 from gambol.training.dataset import Dataset
 
 CLEAN = 'file,caption,start,end\nbvh/a.bvh,"walks, then stops",0.5,2\nb.bvh,waves,,\n'
@@ -134,12 +136,32 @@ def test_mirrored_action_classes_swap_sides():
 def test_rule_captions_are_plain_sentences_and_none_is_a_check_prompt():
     rng = Random(0)
     captions = {random_caption(rng).rstrip(".") for _ in range(20_000)}
-    assert not [caption for caption in captions if not re.fullmatch(r"[a-z0-9 ,'-]+", caption)]
+    assert not [caption for caption in captions if not re.fullmatch(r"[a-z0-9 ,'°-]+", caption)]
     assert not [caption for caption in captions if re.search(r"\ba [aei]", caption)]
     assert not captions & {
         prompt for entry in BEHAVIOURS["single"].values() for prompt in entry["prompts"]
     }
     assert set(BEHAVIOURS["single"]) == set(CHECKS)
+
+
+@pytest.mark.parametrize(
+    ("count", "said"), [(2, r"twice|two|2|couple|pair"), (3, r"thrice|three|3|a few")]
+)
+def test_repeated_events_are_counted_in_words(count, said):
+    rng = Random(0)
+    for label in ("jump_up", "punch_left", "squat", "stand_turn_left") * 50:
+        assert re.search(said, describe([(label, False)] * count, rng))
+
+
+def test_a_dance_is_believed_only_when_a_caption_says_so(walk):
+    features = np.tile(NATIVE.encode(walk.resampled(20)), (3, 1))
+
+    def labels(*captions):
+        events = take_events(features, list(captions), np.zeros(len(features), bool))
+        return {event.label for event in events}
+
+    features = NATIVE.retime(features, len(features) // 2)
+    assert "dance" in labels("a salsa") - labels("a stroll") - labels()
 
 
 def test_real_takes_pass_their_own_checks_and_fail_the_others(accad, tmp_path):

@@ -21,7 +21,7 @@ _MIN_PIECE_FRAMES = 10
 _MAX_MISMATCH = 0.75  # of pose descriptors, in metres
 _CANDIDATES = 6
 _POSTURES = ("sit", "floor", "lie", "fours", "kneel", "squat", "bend")
-_COUNTABLE = ("jump", "kick", "punch", "squat", "knee_")
+_COUNTING_SHARE = 0.15  # of the plans: one event, done one to five times
 
 
 @dataclass
@@ -43,12 +43,18 @@ def _postures(label: str) -> tuple[str, str]:
     return ("stand" if change == "down" else posture), ("stand" if change == "up" else posture)
 
 
+def _countable(label: str) -> bool:
+    return "counted" in (event_entry(label) or {})
+
+
 def _filler(label: str, posture: str) -> str:
     """What goes on, unmentioned, beside an event."""
     if label == "leap" or label.startswith("run_"):
         return "run"
     if label.startswith("walk_"):
         return "walk"
+    if label.startswith("punch"):
+        return "guard"
     return "stand" if posture == "stand" else f"{posture}_hold"
 
 
@@ -69,6 +75,10 @@ class Composer:
             (event_entry(label) or {}).get("weight", 1)
             * min(1, len(self._events[label]) / 8) ** 0.5
             for label in self._labels
+        ]
+        self._counting_weights = [
+            weight * _countable(label)
+            for label, weight in zip(self._labels, self._weights, strict=True)
         ]
 
     def compose(self) -> Item | None:
@@ -98,7 +108,11 @@ class Composer:
 
     def _plan(self) -> list[_Step]:
         rng, steps, posture = self._rng, list[_Step](), ""
-        wanted = rng.choices([1, 2, 3], [46, 44, 10])[0]
+        if rng.random() < _COUNTING_SHARE and any(self._counting_weights):
+            label = rng.choices(self._labels, self._counting_weights)[0]
+            repeats = rng.choices([1, 2, 3, 4, 5], [12, 42, 31, 10, 5])[0]
+            return self._fill([_Step(label) for _ in range(repeats)])
+        wanted = rng.choices([1, 2, 3], [44, 46, 10])[0]
         continues = rng.random() < 0.1  # the model is given an opening that the caption ignores
         for index, label in enumerate(
             rng.choices(self._labels, self._weights, k=wanted + continues)
@@ -116,11 +130,7 @@ class Composer:
                     _Step(change, change.endswith("up") and rng.random() < 0.7)
                     for change in changes
                 ]
-            repeats = 1
-            if label.startswith(_COUNTABLE) and start == end and not self._ongoing(label):
-                repeats = rng.choices(
-                    [1, 2, 3, 4], [52, 28, 15, 5] if wanted == 1 else [88, 12, 0, 0]
-                )[0]
+            repeats = 2 if _countable(label) and rng.random() < 0.15 else 1
             steps += [_Step(label) for _ in range(repeats)]
             if continues and not index:
                 steps = [_Step(label, spoken=False, frames=-1)]
@@ -135,7 +145,7 @@ class Composer:
         if (
             not self._ongoing(first)
             and steps[0].spoken
-            and (first.startswith(("walk", "run")) or rng.random() < 0.75)
+            and (first.startswith(("walk", "run")) or rng.random() < 0.9)
         ):
             steps.insert(0, _Step(_filler(first, _postures(first)[0]), spoken=False))
         if not self._ongoing(last) and (last.startswith(("walk", "run")) or rng.random() < 0.85):
@@ -148,6 +158,9 @@ class Composer:
             step.frames if step in elastic else self._usual_frames(step.label) for step in steps
         )
         spare = max(MAX_FRAMES - needed, 0) * rng.random() ** 1.8
+        # A quiet opening stays brief. Were a jump as likely at any time, few-step samples would
+        # hold several faint ones.
+        elastic = [s for s in elastic if s.spoken or s is steps[-1] or s.label in ("walk", "run")]
         shares = [
             rng.uniform(0.5, 1) * (1 if step.spoken else 0.5 if step is steps[-1] else 0.2)
             for step in elastic

@@ -273,6 +273,15 @@ def _arm_events(m: Measures) -> Iterator[Event]:
                 and stop - start < 0.5 * m.fps
             ):
                 yield _around(m, f"punch_{side}", start, stop, 0.35, 0.35)
+        wound_up = (hands[:, arm, 1] > 0.03) & (hands[:, arm, 2] < 0) & (m.upright > 0.7)
+        for _, release in runs(wound_up & ~above[:, 1 - arm]):
+            after = slice(release, release + round(0.35 * m.fps))
+            if (hands[after, arm, 2] > 0.3).any() and m.hand_speed[after, arm].max() > 3.5:
+                yield _around(m, f"throw_{side}", release, release, 1.1, 0.9)
+
+    fists_up = (m.arm_reach < 0.37) & (hands[..., 1] > -0.25) & (hands[..., 2] > 0.05)
+    guarding = fists_up.all(axis=1) & (m.upright > 0.8) & (m.speed < 0.45) & (abs(m.turn_rate) < 30)
+    yield from (Event("guard", *span, True) for span in _lasting(m, guarding, 0.7))
 
     gap = distance(m.hands[:, 0], m.hands[:, 1])
     clapping = settled & m.usually(gap < 0.33) & (hands[..., 2].min(axis=1) > 0.12)
@@ -305,6 +314,15 @@ def _leg_events(m: Measures) -> Iterator[Event]:
                     yield _around(m, f"knee_{side}", start, stop, 0.3, 0.3)
 
 
+def _whole_body_events(m: Measures) -> Iterator[Event]:
+    for start, stop in _lasting(m, m.upright < -0.5, 0.15):
+        on_hands = m.hands[start:stop, :, 1].min() < 0.2
+        if on_hands and stop - start < 1.2 * m.fps and m.speed[start:stop].mean() > 0.5:
+            yield _around(m, "cartwheel", start, stop, 1.2, 1.2)
+    lively = m.usually((m.hand_speed.max(axis=1) > 0.6) & (m.foot_speed.max(axis=1) > 0.4), 0.5)
+    yield from (Event("dance", *span, True) for span in _lasting(m, lively & (m.upright > 0.6), 3))
+
+
 def find_events(m: Measures) -> list[Event]:
     """Events in order of their start. They may overlap, as a turn does the walk that it is in."""
     standing = (m.hip_height > 0.85) & (m.upright > 0.88)
@@ -320,4 +338,5 @@ def find_events(m: Measures) -> list[Event]:
             for other in grander
         )
     ]
-    return sorted([*jumps, *others, *_gaits(m)], key=lambda event: event.start)
+    found = [*jumps, *others, *_gaits(m), *_whole_body_events(m)]
+    return sorted(found, key=lambda event: event.start)

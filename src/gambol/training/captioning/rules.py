@@ -31,7 +31,7 @@ def take_events(features: Array, captions: list[str], glitches: Array) -> list[E
         for event in find_events(Measures(NATIVE.decode(features, NATIVE.fps)))
         if (entry := event_entry(event.label))
         and not glitches[event.start : event.stop].any()
-        and (not captions or re.search(entry.get("cues", ""), text))
+        and (re.search(entry.get("cues", ""), text) or not (captions or entry.get("needs_cue")))
     ]
 
 
@@ -58,7 +58,7 @@ def _window_labels(
     labels = [
         (event.label, event.ongoing) for _, event in sorted(found, key=lambda entry: entry[0])
     ]
-    spoken = [label for label in labels if label[0] != "stand" and not label[0].endswith("_hold")]
+    spoken = [label for label in labels if not re.fullmatch("stand|guard|.*_hold", label[0])]
     return spoken or labels
 
 

@@ -11,12 +11,8 @@ from typing import Any
 _PHRASES = tomllib.loads(files(__package__).joinpath("phrases.toml").read_text("utf-8"))
 _SUBJECTS = _PHRASES["subjects"]
 _LINKS = _PHRASES["grammar"]["links"]
-_COUNTS = {
-    1: [""] * 7 + [" once", " one time", " a single time"],
-    2: [" twice", " twice", " two times", " twice in a row", " 2 times"],
-    3: [" three times", " three times", " 3 times", " three times in a row", " a few times"],
-}
-_OFTEN = [" repeatedly", " several times", " again and again", " over and over", " many times"]
+_COUNTS = {int(count): wordings for count, wordings in _PHRASES["counts"].items()}
+_SELF = {"their": "themselves", "his": "himself", "her": "herself"}
 _PAST = _PHRASES["past"]
 _CHOICE = re.compile(r"\(([^()]*)\)")
 _SIDED = re.compile(
@@ -47,16 +43,19 @@ def swap_sides(caption: str) -> str:
 def _conjugate(verb: str, form: str) -> str:
     stem = (
         verb + verb[-1]
-        if re.fullmatch(r"[^aeiou]*[aeiou][bgmnpt]|sidestep|squat|begin", verb)
+        if re.fullmatch(r"[^aeiou]*[aeiou][bdgmnpt]|sidestep|squat|begin|propel|spar", verb)
         else verb
     )
     if form == "present":
-        special = {"have": "has", "hurry": "hurries"}
-        return special.get(verb, verb + ("es" if verb.endswith(("o", "ch", "sh")) else "s"))
+        if verb == "have":
+            return "has"
+        if re.search("(o|ch|sh|ss|x|[^aeiou]y)$", verb):
+            return re.sub("y$", "i", verb) + "es"
+        return verb + "s"
     if form == "ing":
-        return "lying" if verb == "lie" else stem.removesuffix("e") + "ing"
+        return "lying" if verb == "lie" else re.sub("(?<!e)e$", "", stem) + "ing"
     if form == "past":
-        return _PAST.get(verb, "hurried" if verb == "hurry" else stem.removesuffix("e") + "ed")
+        return _PAST.get(verb, re.sub("(?<=[^aeiou])y$", "i", stem.removesuffix("e")) + "ed")
     return verb
 
 
@@ -70,16 +69,19 @@ def _clause(label: str, count: int, previous: str, rng: Random) -> str:
     # After "walks", a turn need not say again that it is walked.
     phrase = "{turn}" if turns[0] and previous.startswith(gait) else rng.choice(entry["say"])
     phrase = phrase.replace("{turn}", rng.choice(turns))
+    if count > 1 or (count and "counted" in entry):
+        counts = _COUNTS[min(count, max(_COUNTS))]
+        if "counted" in entry and "many" in counts and rng.random() < 0.3:
+            phrase = rng.choice(entry["counted"]).replace("{count}", rng.choice(counts["many"]))
+        else:
+            phrase += " " + rng.choice(counts["times"])
     side = label.rpartition("_")[2]
     way = (
         "clockwise"
         if side == "right"
         else rng.choice(["counterclockwise", "anticlockwise", "counter-clockwise"])
     )
-    phrase = phrase.replace("{side}", side).replace("{way}", way)
-    if count > 1 or (count and label.startswith(("jump", "kick", "punch"))):
-        phrase += rng.choice(_COUNTS.get(count, _OFTEN))
-    return phrase
+    return phrase.replace("{side}", side).replace("{way}", way)
 
 
 def _chosen(text: str, rng: Random) -> str:
@@ -115,6 +117,7 @@ def describe(labels: Sequence[tuple[str, bool]], rng: Random) -> str:
     their = rng.choices(list(_SUBJECTS), [6, 3, 2])[0]
     subject = {"is": "{} is", "base": "", "ing": rng.choice(["", "{}"])}.get(form, "{}")
     text = conjugated(text, "ing" if form == "is" else form).replace("{their}", their)
+    text = text.replace("{self}", _SELF[their])
     words = f"{subject.format(_chosen(rng.choice(_SUBJECTS[their]), rng))} {text}".split()
     sentence = re.sub(r"\ba (?=[aeiou])(?!u-|one)", "an ", " ".join(words).replace(" ,", ","))
     return sentence + rng.choice(["", "."])
