@@ -30,6 +30,12 @@ def _normalise(states: Tensor) -> Tensor:
     return functional.layer_norm(states, (size(states, -1),))
 
 
+def _modulated(states: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
+    if torch.onnx.is_in_onnx_export():  # of one clip, for which this is one operator, not three
+        return functional.layer_norm(states, (size(states, -1),), scale.flatten(), shift.flatten())
+    return _normalise(states) * scale + shift
+
+
 def _zeroed(layer: nn.Linear) -> nn.Linear:
     for parameter in layer.parameters():
         nn.init.zeros_(parameter)
@@ -79,7 +85,7 @@ class _MotionBlock(_Block):
         key_mask: Tensor | None,
     ) -> Tensor:
         scale, shift, feed_scale, feed_shift = modulation.split([size(states, -1)] * 4, dim=-1)
-        projected = split_heads(self.qkv(_normalise(states) * scale + shift), 3 * self.heads)
+        projected = split_heads(self.qkv(_modulated(states, scale, shift)), 3 * self.heads)
         paired, values = projected.split([2 * self.heads, self.heads], dim=1)
         first, second = halves(paired, -1)
         turned = paired * rotary[0] + torch.cat([second, first], dim=-1) * rotary[1]
@@ -87,7 +93,7 @@ class _MotionBlock(_Block):
         word_keys, word_values = halves(words, 1)
         keys, values = torch.cat([word_keys, keys], dim=2), torch.cat([word_values, values], dim=2)
         states = states + self.mix(attend(queries, keys, values, key_mask))
-        return states + self.feed_forward(_normalise(states) * feed_scale + feed_shift)
+        return states + self.feed_forward(_modulated(states, feed_scale, feed_shift))
 
 
 class FastTransformer(Network):
@@ -170,7 +176,7 @@ class FastTransformer(Network):
             self.blocks, modulations, words, strict=True
         ):
             states = block(states, block_modulation, block_words, rotary, key_mask)
-        return self._overlap(self.motion_out(_normalise(states) * scale + shift).float())
+        return self._overlap(self.motion_out(_modulated(states, scale, shift)).float())
 
     def _rotary(self, states: Tensor) -> tuple[Tensor, Tensor]:
         """Rotary positions on half of each head; the other half is free to match words."""
