@@ -30,7 +30,10 @@ def sample_batch(
     blank = torch.zeros(len(lengths), padded.max(), sampler.model.sample_width)
     frame_mask = torch.from_numpy(np.arange(padded.max()) < padded[:, None])
     tokens = pad_conditions([condition or sampler.null for condition in conditions])
-    batch = Batch(blank, blank.bool(), blank, frame_mask, *tokens).share(slice(None), device)
+    prompted = torch.tensor([condition is not None for condition in conditions])
+    batch = Batch(
+        blank, blank.bool(), blank, frame_mask, *tokens, prompted, ruled=torch.zeros_like(prompted)
+    ).share(slice(None), device)
     denoise = sampler.guided(denoiser(network, batch), denoiser(network, batch.unconditioned()))
     motions = sampler.run(
         denoise, lambda: torch.from_numpy(rng.standard_normal(blank.shape, np.float32)).to(device)

@@ -85,15 +85,29 @@ class NativeLayout(Layout):
         clip = Clip.from_world(BODY, fps, world, track[:, 1:4])
         return replace(clip, contacts=track[:, 4:8].reshape(-1, 2, 2) > 0.5)
 
-    def joint_positions(self, features: Tensor) -> Tensor:
+    def _posed(self, features: Tensor) -> Tensor:
+        """(..., T, J, 3) joints as the rotations place them, from the floor under the root."""
         xp = namespace(features)
         columns = xp.reshape(features[..., self.slices["rotations"]], (*features.shape[:-1], -1, 6))
         offsets = xp.asarray(BODY.offsets, device=features.device)
         posed = BODY.place_joints(from_6d(columns)[..., _ROTATION_OF, :, :], offsets) - offsets[0]
-        lift = features[..., None, self.slices["height"]] * xp.asarray(
+        return posed + features[..., None, self.slices["height"]] * xp.asarray(
             1 - FLAT, device=features.device
         )
-        return to_world(posed + lift, *self.root_path(features))
+
+    def joint_positions(self, features: Tensor) -> Tensor:
+        return to_world(self._posed(features), *self.root_path(features))
+
+    def pair(self, features: Tensor, part: str) -> Tensor:
+        """(..., T, 2, 3) positions of the left and right joint."""
+        channels = self.channels("positions", joints=(f"Left{part}", f"Right{part}"))
+        return features[..., np.flatnonzero(channels)].reshape(*features.shape[:-1], 2, 3)
+
+    def as_decoded(self, features: Tensor) -> Tensor:
+        """With the positions that the rotations give, which are those that a clip will have."""
+        block, placed = self.slices["positions"], self._posed(features)[..., _PLACED, :]
+        parts = features[..., : block.start], placed.reshape(*features.shape[:-1], -1)
+        return namespace(features).concat([*parts, features[..., block.stop :]], axis=-1)
 
     @cached_property
     def _mirror_map(self) -> tuple[Array, Array]:

@@ -84,6 +84,11 @@ def runs(flags: Array) -> list[tuple[int, int]]:
     return list(zip(edges[::2], edges[1::2], strict=True))
 
 
+def ramp(values: Tensor, off: float, on: float) -> Tensor:
+    """0 up to `off`, 1 from `on`, and a straight line between."""
+    return ((values - off) / (on - off)).clip(0, 1)
+
+
 def accumulate(steps: Tensor, axis: int = 0) -> Tensor:
     """The sum of all earlier steps at each frame, so that the first frame is 0."""
     return namespace(steps).cumulative_sum(steps, axis=axis) - steps

@@ -35,6 +35,8 @@ class Batch(NamedTuple):
     vectors: Tensor  # (B, N, C)
     ids: Tensor  # (B, N)
     token_mask: Tensor  # (B, N)
+    prompted: Tensor  # (B,) the condition was not dropped
+    ruled: Tensor  # (B,) the caption is a rule's, so it names all that happens
 
     def share(self, rows: slice, device: torch.device) -> "Batch":
         return Batch._make(part if part is None else part[rows].to(device) for part in self)
@@ -185,6 +187,7 @@ class Batches:
         motion = np.zeros((size, frames, layout.width), np.float32)
         known = np.zeros((size, frames, self._model.sample_width), bool)
         knowable, lengths, conditions = known[..., : layout.width], np.zeros(size, int), []
+        prompted, ruled = np.zeros((2, size), bool)
         for row, index in enumerate(np.searchsorted(cumulative, rng.random(size) * cumulative[-1])):
             item = self.items[index]
             features = self._fitted(item, frames, rng)
@@ -196,7 +199,8 @@ class Batches:
                 knowable[row, :count] |= random_mask(layout, count, rng)
             # Edits often come with no prompt, so masked samples lose theirs more often.
             odds = method.condition_dropout * (2 if known[row, -1].any() else 1) * drop_conditions
-            conditions.append(self.condition(None if rng.random() < odds else item, mirrored))
+            prompted[row], ruled[row] = rng.random() >= odds, item.source == RULE_SOURCE
+            conditions.append(self.condition(item if prompted[row] else None, mirrored))
         valid = np.arange(frames) < lengths[:, None]
         motion = self._model.to_sample(motion)
         motion[~valid] = 0
@@ -206,6 +210,8 @@ class Batches:
             torch.from_numpy(given_values(layout, motion, known, rng)),
             None if valid.all() else torch.from_numpy(valid),
             *pad_conditions(conditions),
+            torch.from_numpy(prompted),
+            torch.from_numpy(ruled),
         )
 
     def typical_items(self, most: int) -> list[Item]:

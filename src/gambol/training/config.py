@@ -49,6 +49,8 @@ class Training:
     query_shift: float = 0.0  # of their spacing, towards the start of the segment
     segment_weights: tuple[float, ...] = ()  # equal if empty
     rollout_ema: float = 0.99
+    amount_weight: float = 0.0
+    manner_weight: float = 0.0
 
     mixed_precision: Literal["auto", "no", "bf16"] = "auto"
     compile: bool = False

@@ -53,7 +53,8 @@ def distill(
         raise GambolError("a student is folded or guided, and samples with ddim")
 
     student = run.resumed(derived(teacher, teacher_name, method))
-    if dataset is None:  # there is no motion to take known values from
+    if dataset is None:  # there is no motion to compare with, or to take known values from
+        training = replace(training, amount_weight=0.0, manner_weight=0.0)
         own = Batches(
             imagined.prompts_only(teacher, read_prompts(data, only_training=True)),
             "train",

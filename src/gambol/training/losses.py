@@ -37,7 +37,7 @@ class MotionLoss:
         error, outline_error = (predicted - target).tensor_split([self._layout.width], dim=-1)
         loss = _mean_square(error * self._weights.sqrt(), frame_mask)
         # Squared, the totals that no caption gives would drown those that one does.
-        outline_misses = _softened(outline_error, _OUTLINE_SOFTENING).sum(dim=-1)
+        outline_misses = softened(outline_error, _OUTLINE_SOFTENING).sum(dim=-1)
         loss = loss + _OUTLINE_WEIGHT * masked_mean(outline_misses, frame_mask)
         if self._training.velocity_weight:
             loss = loss + self._training.velocity_weight * _mean_square(
@@ -47,7 +47,7 @@ class MotionLoss:
             # A slight, steady error in turning is nothing per frame, yet makes a turn miss.
             drift = error[..., self._path].cumsum(dim=1) / self._layout.fps
             loss = loss + self._training.path_weight * masked_mean(
-                _softened(drift, _DRIFT_SOFTENING) @ self._path_weights, frame_mask
+                softened(drift, _DRIFT_SOFTENING) @ self._path_weights, frame_mask
             )
         return loss
 
@@ -74,7 +74,7 @@ class MotionLoss:
         return loss + training.foot_weight * _mean_square(slip, _later(frame_mask))
 
 
-def _softened(errors: Tensor, width: float) -> Tensor:
+def softened(errors: Tensor, width: float) -> Tensor:
     """The size of each error, rounded off within `width` of 0."""
     return (errors.square() + width**2).sqrt() - width
 

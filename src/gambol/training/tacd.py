@@ -17,12 +17,13 @@ from gambol.arrays import Array
 from gambol.diffusion import sampling
 from gambol.diffusion.processes import Flow, Process, process_of
 from gambol.errors import GambolError
-from gambol.features.outline import unguided_channels
+from gambol.features.outline import outline_width, unguided_channels
 from gambol.modelfile import ModelFile
 from gambol.networks.base import Network
 from gambol.training.batches import Batch, Batches
 from gambol.training.config import Training
 from gambol.training.denoising import denoiser, draw_noise
+from gambol.training.grounding import Grounding
 from gambol.training.loop import Objective, training_device
 from gambol.training.losses import MotionLoss
 from gambol.training.optimisers import update_average
@@ -79,6 +80,8 @@ class Tacd(Objective):
         method = self._method = student.method
         self._training, self._sources, self._device = training, sources, training_device()
         self._process, self._loss = process_of(method), MotionLoss(student, training, self._device)
+        grounded = outline_width(method) and (training.amount_weight or training.manner_weight)
+        self._grounding = Grounding(student, training, self._device) if grounded else None
         self._schedule = schedule(
             self._process,
             method.steps,
@@ -116,8 +119,10 @@ class Tacd(Objective):
             self._denoisers(one, batch, guided=student_guided) for one in (network, self.rollout)
         )
         teacher = self._denoisers(self.teacher, batch, guided=True)
+        predictions = []
         for segment, (start, end) in enumerate(pairwise(map(float, plan.grid))):
             predicted = student[segment](noisy, start)
+            predictions.append(predicted)
             with torch.no_grad():
                 averaged = self._training.rollout_ema > 0
                 held = rollout[segment](noisy, start) if averaged else predicted.detach()
@@ -132,7 +137,10 @@ class Tacd(Objective):
                     weight * self._loss.distance(predicted, target, batch.frame_mask).sum()
                 )
             noisy = sampling.ddim_step(self._process, noisy, held, start, end)
+        if self._grounding:
+            total.append(self._grounding(torch.stack(predictions), batch))
         return torch.stack(total).sum(), len(whole.motion)
 
     def after_update(self, network: Network) -> None:
-        update_average(self.rollout, network, self._training.rollout_ema)
+        if self._training.rollout_ema:
+            update_average(self.rollout, network, self._training.rollout_ema)

@@ -1,0 +1,93 @@
+"""Holds a student's own samples to what the real motion of the same caption does.
+
+A few steps blur brief moves, and guidance miscounts them, so a student that only copied its
+teacher would turn short, float between jumps and jump once for "twice". Two motions of one
+caption differ frame by frame, so only sums over the whole clip are compared.
+"""
+
+import torch
+from torch import Tensor
+
+from gambol.features import NATIVE
+from gambol.features.outline import outline
+from gambol.modelfile import ModelFile
+from gambol.motion.signals import ramp
+from gambol.networks.base import masked_mean
+from gambol.training.batches import Batch
+from gambol.training.config import Training
+from gambol.training.losses import softened
+
+_AMOUNT_SOFTENING = 0.7  # in the outline's units: 14 degrees, or a quarter of a jump
+_MANNER_SOFTENING = 0.2  # in the logarithm of a ratio
+_LAG_FRAMES = 2  # of speeds and accelerations, so that jitter does not pass for either
+# Amounts well under these are as good as none.
+_SLOW_M_S, _SMOOTH_M_S3, _RARE_SHARE = 0.2, 50.0, 0.02
+
+
+class Grounding:
+    def __init__(self, model: ModelFile, training: Training, device: torch.device) -> None:
+        self._training = training
+        self._mean, self._deviation = (
+            torch.tensor(a, device=device) for a in (model.mean, model.deviation)
+        )
+
+    def _features(self, sample: Tensor) -> Tensor:
+        return sample[..., : NATIVE.width] * self._deviation + self._mean
+
+    def __call__(self, predictions: Tensor, batch: Batch) -> Tensor:
+        """The loss summed over the batch, for each step's clean prediction (K, B, T, D)."""
+        with torch.autocast(predictions.device.type, enabled=False):
+            features = NATIVE.as_decoded(self._features(predictions))
+            amounts = _amount_misses(predictions[..., NATIVE.width :], outline(features), batch)
+            manner = _manner_misses(features[-1], self._features(batch.motion), batch.frame_mask)
+        losses = self._training.amount_weight * batch.ruled * amounts
+        return ((losses + self._training.manner_weight * manner) * batch.prompted).sum()
+
+
+def _amount_misses(drawn: Tensor, done: Tensor, batch: Batch) -> Tensor:
+    """Of the final totals: both those that each step draws and those that its poses add up to."""
+    rows = torch.arange(len(batch.motion))
+    last = -1 if batch.frame_mask is None else batch.frame_mask.sum(dim=1) - 1
+    misses = torch.cat([drawn, done])[:, rows, last] - batch.motion[rows, last, NATIVE.width :]
+    return softened(misses, _AMOUNT_SOFTENING).sum(dim=-1).mean(dim=0)
+
+
+def _manner_misses(features: Tensor, real: Tensor, frame_mask: Tensor | None) -> Tensor:
+    """Speeds should be the real ones. Flaws may be smaller."""
+    speeds = (_speeds(features, frame_mask) / _speeds(real, frame_mask)).log()
+    flaws = (_flaws(features, frame_mask) / _flaws(real, frame_mask)).log().relu()
+    return softened(torch.cat([speeds, flaws], dim=-1), _MANNER_SOFTENING).sum(dim=-1)
+
+
+def _rate(track: Tensor) -> Tensor:
+    return (track[:, _LAG_FRAMES:] - track[:, :-_LAG_FRAMES]) * (NATIVE.fps / _LAG_FRAMES)
+
+
+def _clip_mean(values: Tensor, frame_mask: Tensor | None) -> Tensor:
+    """Of (B, T') values that each took T - T' later frames to work out."""
+    return masked_mean(values, None if frame_mask is None else frame_mask[:, -values.shape[1] :])
+
+
+def _speeds(features: Tensor, frame_mask: Tensor | None) -> Tensor:
+    """(B, 3) of the hands and the feet about the body, and of the hips up and down.
+
+    Sides are pooled, since a caption need not say which hand moves.
+    """
+    limbs = (NATIVE.pair(features, part).flatten(2) for part in ("Hand", "Foot"))
+    tracks = *limbs, features[..., NATIVE.slices["height"]]
+    squares = [_clip_mean(_rate(track).square().sum(dim=-1), frame_mask) for track in tracks]
+    return (torch.stack(squares, dim=-1) + _SLOW_M_S**2).sqrt()
+
+
+def _flaws(features: Tensor, frame_mask: Tensor | None) -> Tensor:
+    """(B, 2): the joints' jerk, and the share of frames in the air without falling."""
+    joints = features[..., NATIVE.slices["positions"]].unflatten(-1, (-1, 3))
+    jerk_m_s3 = (joints.diff(3, dim=1) * NATIVE.fps**3).norm(dim=-1).mean(dim=-1)
+    lower_toe_m = NATIVE.pair(features, "ToeBase")[:, _LAG_FRAMES:-_LAG_FRAMES, :, 1].amin(dim=-1)
+    lift_m_s2 = _rate(_rate(features[..., NATIVE.slices["height"].start]))
+    floating = ramp(lower_toe_m, 0.04, 0.2) * ramp(lift_m_s2, -6, 2)
+    flaws = (
+        _clip_mean(jerk_m_s3, frame_mask) + _SMOOTH_M_S3,
+        _clip_mean(floating, frame_mask) + _RARE_SHARE,
+    )
+    return torch.stack(flaws, dim=-1)
