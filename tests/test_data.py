@@ -15,6 +15,7 @@ from gambol.training.caption_table import read_captions
 from gambol.training.captioning.rules import take_events
 from gambol.training.captioning.wording import describe, random_caption, swap_sides
 from gambol.training.dataset import Dataset
+from gambol.training.sides import takes_usual_side
 
 CLEAN = 'file,caption,start,end\nbvh/a.bvh,"walks, then stops",0.5,2\nb.bvh,waves,,\n'
 
@@ -151,6 +152,17 @@ def test_repeated_events_are_counted_in_words(count, said):
     rng = Random(0)
     for label in ("jump_up", "punch_left", "squat", "stand_turn_left") * 50:
         assert re.search(said, describe([(label, False)] * count, rng))
+
+
+def test_a_motion_or_else_its_mirror_takes_the_usual_side():
+    standing = np.zeros((40, NATIVE.width), np.float32)
+    turning, striking = standing.copy(), standing.copy()
+    turning[:, NATIVE.slices["turn"]] = np.pi / 40
+    striking[20, NATIVE.channels("positions", joints=["RightHand"])] = 0.3
+    assert takes_usual_side(standing) is None
+    assert takes_usual_side(striking + NATIVE.mirror(striking)) is None
+    for motion in (turning, striking):
+        assert [takes_usual_side(one) for one in (motion, NATIVE.mirror(motion))] == [True, False]
 
 
 def test_a_dance_is_believed_only_when_a_caption_says_so(walk):

@@ -35,7 +35,7 @@ def outline(features: Tensor) -> Tensor:
         _tally(ramp(lower_toe_m, 0.04, 0.075), ramp(hips_m, 0.99, 1.05)),
         _tally(ramp(hips_m, 0.82, 0.68)),
         _tally(ramp(ankles[..., 1], 0.25, 0.4), ramp(ankles[..., 2], 0, 0.15)),
-        _tally(ramp(hands[..., 1], 1.0, 1.15), ramp(hands[..., 2], 0.38, 0.5)),
+        _tally(ramp(hands[..., 1], 1.0, 1.15), ramp(hands[..., 2], 0.45, 0.58)),
     ]
     return _SCALE * xp.asinh(xp.stack(totals, axis=-1) / _LINEAR_UP_TO)
 

@@ -18,11 +18,11 @@ from gambol.training.captioning.wording import swap_sides
 from gambol.training.config import Training
 from gambol.training.dataset import RULE_SOURCE, Dataset, Item
 from gambol.training.masks import given_values, random_mask
+from gambol.training.sides import takes_usual_side
 
 _BUCKET_FRAMES = np.array([28, 36, 44, 56, 68, 84, 104, 128, 160, 196])
 _BUCKET_WORDS = (11, 19)
 _MAX_RETIMING = 1.16
-_LARGE_TURN_RAD = np.radians(135)
 _SHORTEST_CROP_FRAMES = 68
 _CACHED_CHANNELS = 120_000 * 384  # captions times their width; about 1.4 GB when full
 
@@ -166,15 +166,14 @@ class Batches:
         )
 
     def _mirrors(self, item: Item, features: Array, rng: np.random.Generator) -> bool:
-        """Half of the time, except that a rule's large turn goes left unless a side is named.
-
-        Shown both ways, "turns around" averages to no turn, and few-step samples land in between.
-        """
-        heads, turn_rad = rng.random() < 0.5, float(features[:, NATIVE.slices["turn"]].sum())
+        """Half of the time, except that a rule caption that names no side gets the usual one."""
+        heads = rng.random() < 0.5
         if self._method.condition == "action":
             return heads and swap_sides(item.action) in self._method.actions
-        large = item.source == RULE_SOURCE and abs(turn_rad) > _LARGE_TURN_RAD
-        return turn_rad < 0 if large and swap_sides(item.caption) == item.caption else heads
+        if item.source != RULE_SOURCE or swap_sides(item.caption) != item.caption:
+            return heads
+        usual = takes_usual_side(features)
+        return heads if usual is None else not usual
 
     def draw(self, rng: np.random.Generator, *, drop_conditions: bool = True) -> Batch:
         method, training, layout = self._method, self._training, self._dataset.layout

@@ -269,6 +269,7 @@ def _arm_events(m: Measures) -> Iterator[Event]:
             if (
                 chambered
                 and guarded
+                and m.arm_reach[start:stop, arm].max() > 0.46
                 and m.hand_speed[before, arm].max() > 2
                 and stop - start < 0.5 * m.fps
             ):
