@@ -85,7 +85,7 @@ def runs(flags: Array) -> list[tuple[int, int]]:
 
 
 def ramp(values: Tensor, off: float, on: float) -> Tensor:
-    """0 up to `off`, 1 from `on`, and a straight line between."""
+    """0 at `off` and 1 at `on`, with a straight line between and level beyond."""
     return ((values - off) / (on - off)).clip(0, 1)
 
 

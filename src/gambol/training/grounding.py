@@ -11,6 +11,7 @@ from torch import Tensor
 from gambol.features import NATIVE
 from gambol.features.outline import outline
 from gambol.modelfile import ModelFile
+from gambol.motion.heading import to_world
 from gambol.motion.signals import ramp
 from gambol.networks.base import masked_mean
 from gambol.training.batches import Batch
@@ -80,14 +81,15 @@ def _speeds(features: Tensor, frame_mask: Tensor | None) -> Tensor:
 
 
 def _flaws(features: Tensor, frame_mask: Tensor | None) -> Tensor:
-    """(B, 2): the joints' jerk, and the share of frames in the air without falling."""
+    """(B, 3): the joints' jerk, and the shares of frames that float and that skate."""
     joints = features[..., NATIVE.slices["positions"]].unflatten(-1, (-1, 3))
     jerk_m_s3 = (joints.diff(3, dim=1) * NATIVE.fps**3).norm(dim=-1).mean(dim=-1)
-    lower_toe_m = NATIVE.pair(features, "ToeBase")[:, _LAG_FRAMES:-_LAG_FRAMES, :, 1].amin(dim=-1)
+    toes = to_world(NATIVE.pair(features, "ToeBase"), *NATIVE.root_path(features))
+    lower_toe_m = toes[:, _LAG_FRAMES:-_LAG_FRAMES, :, 1].amin(dim=-1)
     lift_m_s2 = _rate(_rate(features[..., NATIVE.slices["height"].start]))
-    floating = ramp(lower_toe_m, 0.04, 0.2) * ramp(lift_m_s2, -6, 2)
-    flaws = (
-        _clip_mean(jerk_m_s3, frame_mask) + _SMOOTH_M_S3,
-        _clip_mean(floating, frame_mask) + _RARE_SHARE,
-    )
-    return torch.stack(flaws, dim=-1)
+    floating = ramp(lower_toe_m, 0.04, 0.2) * ramp(lift_m_s2, -6, 2)  # in the air, yet not falling
+    toe_m_s = toes[..., ::2].diff(dim=1).norm(dim=-1) * NATIVE.fps
+    low = ramp(torch.maximum(toes[:, 1:, :, 1], toes[:, :-1, :, 1]), 0.06, 0.03)
+    skating = (low * ramp(toe_m_s, 0.05, 1.0)).mean(dim=-1)
+    flaws = (jerk_m_s3, _SMOOTH_M_S3), (floating, _RARE_SHARE), (skating, 2 * _RARE_SHARE)
+    return torch.stack([_clip_mean(flaw, frame_mask) + least for flaw, least in flaws], dim=-1)
