@@ -139,9 +139,12 @@ def test_rule_captions_are_plain_sentences_and_none_is_a_check_prompt():
     captions = {random_caption(rng).rstrip(".") for _ in range(20_000)}
     assert not [caption for caption in captions if not re.fullmatch(r"[a-z0-9 ,'°-]+", caption)]
     assert not [caption for caption in captions if re.search(r"\ba [aei]", caption)]
-    assert not captions & {
-        prompt for entry in BEHAVIOURS["single"].values() for prompt in entry["prompts"]
-    }
+    lists = [entry["prompts"] for entry in BEHAVIOURS["single"].values()]
+    assert not captions & set().union(
+        *lists, *BEHAVIOURS["amounts"].values(), *BEHAVIOURS["pairs"].values()
+    )
+    # Mirroring swaps these words, so they must always mean a side.
+    assert not [c for c in captions if re.search(r"right (around|down|over|angle|away|up\b)", c)]
     assert set(BEHAVIOURS["single"]) == set(CHECKS)
 
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -41,6 +43,10 @@ def jitter(features):
     features[:, ::2, NATIVE.slices["rotations"]] += 0.02
 
 
+def skate(features):
+    features[..., NATIVE.slices["travel"]] += 0.05
+
+
 def hover(features):
     features[..., NATIVE.slices["height"]] += 0.2
 
@@ -52,6 +58,7 @@ def hover(features):
         (freeze, "manner_weight"),
         (jitter, "manner_weight"),
         (hover, "manner_weight"),
+        (skate, "manner_weight"),
     ],
 )
 def test_real_motion_costs_little_and_each_fault_much(drawn, change, weight):
@@ -65,6 +72,12 @@ def test_only_rule_captions_say_how_far_to_turn(drawn):
     dropped = batch._replace(prompted=torch.zeros_like(batch.ruled))
     assert loss_of((model, written), turn_further, amount_weight=1) == 0
     assert loss_of((model, dropped), freeze, amount_weight=1, manner_weight=1) == 0
+
+
+def test_an_unconditional_model_has_no_caption_to_be_held_to(drawn, training_set):
+    model = replace(drawn[0], method=replace(drawn[0].method, condition="none"))
+    batches = Batches(Dataset.load(training_set), "train", model, Training(batch_size=8))
+    assert not batches.draw(np.random.default_rng(0)).prompted.any()
 
 
 def test_a_frozen_sample_has_finite_gradients(drawn):

@@ -101,7 +101,9 @@ def distill(
     model: Model,
     dataset: Annotated[Path, Option("--data", help="A training set, or a text file of prompts.")],
     output: o.Output,
-    steps: Annotated[int | None, Option(help="The student's steps; 4 if left out.")] = None,
+    steps: Annotated[
+        int | None, Option(help="The student's steps: 4, or 3 for a fast model.")
+    ] = None,
     minutes: o.Minutes = None,
     statistics: o.Statistics = None,
     config: o.Config = None,

@@ -35,7 +35,7 @@ class Batch(NamedTuple):
     vectors: Tensor  # (B, N, C)
     ids: Tensor  # (B, N)
     token_mask: Tensor  # (B, N)
-    prompted: Tensor  # (B,) the condition was not dropped
+    prompted: Tensor  # (B,) there is a condition, and it was not dropped
     ruled: Tensor  # (B,) the caption is a rule's, so it names all that happens
 
     def share(self, rows: slice, device: torch.device) -> "Batch":
@@ -198,7 +198,8 @@ class Batches:
                 knowable[row, :count] |= random_mask(layout, count, rng)
             # Edits often come with no prompt, so masked samples lose theirs more often.
             odds = method.condition_dropout * (2 if known[row, -1].any() else 1) * drop_conditions
-            prompted[row], ruled[row] = rng.random() >= odds, item.source == RULE_SOURCE
+            prompted[row] = rng.random() >= odds and method.condition != "none"
+            ruled[row] = item.source == RULE_SOURCE
             conditions.append(self.condition(item if prompted[row] else None, mirrored))
         valid = np.arange(frames) < lengths[:, None]
         motion = self._model.to_sample(motion)

@@ -54,7 +54,6 @@ def distill(
 
     student = run.resumed(derived(teacher, teacher_name, method))
     if dataset is None:  # there is no motion to compare with, or to take known values from
-        training = replace(training, amount_weight=0.0, manner_weight=0.0)
         own = Batches(
             imagined.prompts_only(teacher, read_prompts(data, only_training=True)),
             "train",
@@ -73,5 +72,6 @@ def distill(
         )
     # A checkpoint holds its own teacher, which an upgrade or more training cannot change.
     weights = None if run.checkpoint else teacher.weights
-    objective = Tacd(student, build_network(method, weights), training, sources)
+    used = training if dataset else replace(training, amount_weight=0.0, manner_weight=0.0)
+    objective = Tacd(student, build_network(method, weights), used, sources)
     return run.train(student, build_network(method, weights), objective, training, minutes)

@@ -47,17 +47,6 @@ def _countable(label: str) -> bool:
     return "counted" in (event_entry(label) or {})
 
 
-def _filler(label: str, posture: str) -> str:
-    """What goes on, unmentioned, beside an event."""
-    if label == "leap" or label.startswith("run_"):
-        return "run"
-    if label.startswith("walk_"):
-        return "walk"
-    if label.startswith("punch"):
-        return "guard"
-    return "stand" if posture == "stand" else f"{posture}_hold"
-
-
 class Composer:
     def __init__(self, features: Array, events: list[Event], rng: Random) -> None:
         """`events` count their frames in rows of `features`."""
@@ -106,6 +95,16 @@ class Composer:
             return 110 if "circle" in label else 36
         return int(np.median([event.stop - event.start for event in self._events[label]]))
 
+    def _filler(self, label: str, posture: str) -> str:
+        """What goes on, unmentioned, beside an event."""
+        if label == "leap" or label.startswith("run_"):
+            return "run"
+        if label.startswith("walk_"):
+            return "walk"
+        if label.startswith("punch") and "guard" in self._events:
+            return "guard"
+        return "stand" if posture == "stand" else f"{posture}_hold"
+
     def _plan(self) -> list[_Step]:
         rng, steps, posture = self._rng, list[_Step](), ""
         if rng.random() < _COUNTING_SHARE and any(self._counting_weights):
@@ -147,9 +146,9 @@ class Composer:
             and steps[0].spoken
             and (first.startswith(("walk", "run")) or rng.random() < 0.9)
         ):
-            steps.insert(0, _Step(_filler(first, _postures(first)[0]), spoken=False))
+            steps.insert(0, _Step(self._filler(first, _postures(first)[0]), spoken=False))
         if not self._ongoing(last) and (last.startswith(("walk", "run")) or rng.random() < 0.85):
-            steps.append(_Step(_filler(last, _postures(last)[1]), spoken=False))
+            steps.append(_Step(self._filler(last, _postures(last)[1]), spoken=False))
         steps = [step for step in steps if step.label in self._events]
         elastic = [step for step in steps if self._ongoing(step.label) and step.frames >= 0]
         for step in elastic:

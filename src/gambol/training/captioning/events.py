@@ -281,7 +281,13 @@ def _arm_events(m: Measures) -> Iterator[Event]:
                 yield _around(m, f"throw_{side}", release, release, 1.1, 0.9)
 
     fists_up = (m.arm_reach < 0.37) & (hands[..., 1] > -0.25) & (hands[..., 2] > 0.05)
-    guarding = fists_up.all(axis=1) & (m.upright > 0.8) & (m.speed < 0.45) & (abs(m.turn_rate) < 30)
+    guarding = (
+        fists_up.all(axis=1)
+        & (m.hip_height > 0.75)
+        & (m.upright > 0.8)
+        & (m.speed < 0.45)
+        & (abs(m.turn_rate) < 30)
+    )
     yield from (Event("guard", *span, True) for span in _lasting(m, guarding, 0.7))
 
     gap = distance(m.hands[:, 0], m.hands[:, 1])
