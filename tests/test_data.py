@@ -13,7 +13,7 @@ from gambol.tables import read_prompts
 from gambol.training.build import build_dataset
 from gambol.training.caption_table import read_captions
 from gambol.training.captioning.rules import take_events
-from gambol.training.captioning.wording import describe, random_caption, swap_sides
+from gambol.training.captioning.wording import _PHRASES, describe, random_caption, swap_sides
 from gambol.training.dataset import Dataset
 from gambol.training.sides import takes_usual_side
 
@@ -143,8 +143,6 @@ def test_rule_captions_are_plain_sentences_and_none_is_a_check_prompt():
     assert not captions & set().union(
         *lists, *BEHAVIOURS["amounts"].values(), *BEHAVIOURS["pairs"].values()
     )
-    # Mirroring swaps these words, so they must always mean a side.
-    assert not [c for c in captions if re.search(r"right (around|down|over|angle|away|up\b)", c)]
     assert set(BEHAVIOURS["single"]) == set(CHECKS)
 
 
@@ -155,6 +153,14 @@ def test_repeated_events_are_counted_in_words(count, said):
     rng = Random(0)
     for label in ("jump_up", "punch_left", "squat", "stand_turn_left") * 50:
         assert re.search(said, describe([(label, False)] * count, rng))
+
+
+def test_phrases_name_a_side_only_through_the_event():
+    """Mirroring would make "spins right around" into "spins left around"."""
+    entries = _PHRASES["events"].values()
+    wordings = str([[entry["say"], entry.get("counted")] for entry in entries])
+    wordings += str([_PHRASES[part] for part in ("subjects", "grammar", "counts", "turns")])
+    assert swap_sides(wordings) == wordings
 
 
 def test_a_motion_or_else_its_mirror_takes_the_usual_side():
