@@ -12,6 +12,7 @@ from gambol.training.batches import Batches
 from gambol.training.config import Training
 from gambol.training.dataset import Dataset
 from gambol.training.grounding import Grounding
+from gambol.training.losses import MotionLoss
 
 
 @pytest.fixture(scope="module", params=["buckets", "padded"])
@@ -22,13 +23,18 @@ def drawn(request, training_set):
     return model, batches.draw(np.random.default_rng(0))
 
 
+def grounding(model, **weights):
+    training = Training(**weights)
+    return Grounding(MotionLoss(model, training, torch.device("cpu")), training)
+
+
 def loss_of(drawn, change, **weights):
     """For a student that gives back the batch's own motion, changed."""
     model, batch = drawn
     features = model.to_features(batch.motion.numpy())
     change(features)
     predictions = torch.tensor(model.to_sample(features))[None]
-    return float(Grounding(model, Training(**weights), torch.device("cpu"))(predictions, batch))
+    return float(grounding(model, **weights)(predictions, batch))
 
 
 def turn_further(features):
@@ -41,6 +47,14 @@ def freeze(features):
 
 def jitter(features):
     features[:, ::2, NATIVE.slices["rotations"]] += 0.02
+
+
+def lock_elbows(features):
+    forearms, arms = (
+        NATIVE.channels("rotations", joints=(f"Left{part}", f"Right{part}"))
+        for part in ("ForeArm", "Arm")
+    )
+    features[..., forearms] = features[..., arms]
 
 
 def skate(features):
@@ -57,6 +71,7 @@ def hover(features):
         (turn_further, "amount_weight"),
         (freeze, "manner_weight"),
         (jitter, "manner_weight"),
+        (lock_elbows, "manner_weight"),
         (hover, "manner_weight"),
         (skate, "manner_weight"),
     ],
@@ -83,8 +98,7 @@ def test_an_unconditional_model_has_no_caption_to_be_held_to(drawn, training_set
 def test_a_frozen_sample_has_finite_gradients(drawn):
     model, batch = drawn
     predictions = torch.zeros(2, *batch.motion.shape, requires_grad=True)
-    training = Training(amount_weight=1, manner_weight=1)
-    Grounding(model, training, torch.device("cpu"))(predictions, batch).backward()
+    grounding(model, amount_weight=1, manner_weight=1)(predictions, batch).backward()
     assert predictions.grad.isfinite().all() and predictions.grad.any()
 
 

@@ -85,7 +85,7 @@ class NativeLayout(Layout):
         clip = Clip.from_world(BODY, fps, world, track[:, 1:4])
         return replace(clip, contacts=track[:, 4:8].reshape(-1, 2, 2) > 0.5)
 
-    def _posed(self, features: Tensor) -> Tensor:
+    def posed(self, features: Tensor) -> Tensor:
         """(..., T, J, 3) joints as the rotations place them, from the floor under the root."""
         xp = namespace(features)
         columns = xp.reshape(features[..., self.slices["rotations"]], (*features.shape[:-1], -1, 6))
@@ -96,16 +96,16 @@ class NativeLayout(Layout):
         )
 
     def joint_positions(self, features: Tensor) -> Tensor:
-        return to_world(self._posed(features), *self.root_path(features))
+        return to_world(self.posed(features), *self.root_path(features))
 
     def pair(self, features: Tensor, part: str) -> Tensor:
         """(..., T, 2, 3) positions of the left and right joint."""
-        channels = self.channels("positions", joints=(f"Left{part}", f"Right{part}"))
-        return features[..., np.flatnonzero(channels)].reshape(*features.shape[:-1], 2, 3)
+        placed = features[..., self.slices["positions"]].reshape(*features.shape[:-1], -1, 3)
+        return placed[..., [_PLACED.index(joint) for joint in pair(part)], :]
 
     def as_decoded(self, features: Tensor) -> Tensor:
         """With the positions that the rotations give, which are those that a clip will have."""
-        block, placed = self.slices["positions"], self._posed(features)[..., _PLACED, :]
+        block, placed = self.slices["positions"], self.posed(features)[..., _PLACED, :]
         parts = features[..., : block.start], placed.reshape(*features.shape[:-1], -1)
         return namespace(features).concat([*parts, features[..., block.stop :]], axis=-1)
 

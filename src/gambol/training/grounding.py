@@ -10,30 +10,24 @@ from torch import Tensor
 
 from gambol.features import NATIVE
 from gambol.features.outline import outline
-from gambol.modelfile import ModelFile
+from gambol.motion.body import pair
 from gambol.motion.heading import to_world
 from gambol.motion.signals import ramp
-from gambol.networks.base import masked_mean
 from gambol.training.batches import Batch
 from gambol.training.config import Training
-from gambol.training.losses import softened
+from gambol.training.losses import MotionLoss, clip_mean, softened
 
 _AMOUNT_SOFTENING = 0.7  # in the outline's units: 14 degrees, or a quarter of a jump
 _MANNER_SOFTENING = 0.2  # in the logarithm of a ratio
 _LAG_FRAMES = 2  # of speeds and accelerations, so that jitter does not pass for either
+_SWING_S = 0.15  # turns an acceleration into a speed of like size
 # Amounts well under these are as good as none.
 _SLOW_M_S, _SMOOTH_M_S3, _RARE_SHARE = 0.2, 50.0, 0.02
 
 
 class Grounding:
-    def __init__(self, model: ModelFile, training: Training, device: torch.device) -> None:
-        self._training = training
-        self._mean, self._deviation = (
-            torch.tensor(a, device=device) for a in (model.mean, model.deviation)
-        )
-
-    def _features(self, sample: Tensor) -> Tensor:
-        return sample[..., : NATIVE.width] * self._deviation + self._mean
+    def __init__(self, loss: MotionLoss, training: Training) -> None:
+        self._features, self._training = loss.features, training
 
     def __call__(self, predictions: Tensor, batch: Batch) -> Tensor:
         """The loss summed over the batch, for each step's clean prediction (K, B, T, D)."""
@@ -64,20 +58,29 @@ def _rate(track: Tensor) -> Tensor:
     return (track[:, _LAG_FRAMES:] - track[:, :-_LAG_FRAMES]) * (NATIVE.fps / _LAG_FRAMES)
 
 
-def _clip_mean(values: Tensor, frame_mask: Tensor | None) -> Tensor:
-    """Of (B, T') values that each took T - T' later frames to work out."""
-    return masked_mean(values, None if frame_mask is None else frame_mask[:, -values.shape[1] :])
-
-
 def _speeds(features: Tensor, frame_mask: Tensor | None) -> Tensor:
-    """(B, 3) of the hands and the feet about the body, and of the hips up and down.
+    """(B, 5): the speeds of hands, feet and hips, how sharply the hands change course, and how
+    fast the arms straighten at their fastest.
 
     Sides are pooled, since a caption need not say which hand moves.
     """
-    limbs = (NATIVE.pair(features, part).flatten(2) for part in ("Hand", "Foot"))
-    tracks = *limbs, features[..., NATIVE.slices["height"]]
-    squares = [_clip_mean(_rate(track).square().sum(dim=-1), frame_mask) for track in tracks]
-    return (torch.stack(squares, dim=-1) + _SLOW_M_S**2).sqrt()
+    joints = NATIVE.posed(features)
+    hands, feet, shoulders = (joints[:, :, pair(part)] for part in ("Hand", "Foot", "Arm"))
+    rates_and_powers = (
+        (_rate(hands), 2),
+        (_rate(feet), 2),
+        (_rate(joints[:, :, :1, 1]), 2),
+        (_rate(_rate(hands)) * _SWING_S, 2),
+        (_rate((hands - shoulders).norm(dim=-1)), 6),  # a punch is a few frames of its clip
+    )
+    return torch.stack(
+        [
+            (clip_mean((rate**power).flatten(2).sum(dim=-1), frame_mask) + _SLOW_M_S**power)
+            ** (1 / power)
+            for rate, power in rates_and_powers
+        ],
+        dim=-1,
+    )
 
 
 def _flaws(features: Tensor, frame_mask: Tensor | None) -> Tensor:
@@ -92,4 +95,4 @@ def _flaws(features: Tensor, frame_mask: Tensor | None) -> Tensor:
     low = ramp(torch.maximum(toes[:, 1:, :, 1], toes[:, :-1, :, 1]), 0.06, 0.03)
     skating = (low * ramp(toe_m_s, 0.05, 1.0)).mean(dim=-1)
     flaws = (jerk_m_s3, _SMOOTH_M_S3), (floating, _RARE_SHARE), (skating, 2 * _RARE_SHARE)
-    return torch.stack([_clip_mean(flaw, frame_mask) + least for flaw, least in flaws], dim=-1)
+    return torch.stack([clip_mean(flaw, frame_mask) + least for flaw, least in flaws], dim=-1)

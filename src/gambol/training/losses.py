@@ -32,6 +32,9 @@ class MotionLoss:
         if training.compile:
             self.distance = torch.compile(self.distance, dynamic=True)  # type: ignore[method-assign]
 
+    def features(self, sample: Tensor) -> Tensor:
+        return sample[..., : self._layout.width] * self._deviation + self._mean
+
     def distance(self, predicted: Tensor, target: Tensor, frame_mask: Tensor | None) -> Tensor:
         """In feature space: the simple term, plus the outline, velocity and path terms."""
         error, outline_error = (predicted - target).tensor_split([self._layout.width], dim=-1)
@@ -41,7 +44,7 @@ class MotionLoss:
         loss = loss + _OUTLINE_WEIGHT * masked_mean(outline_misses, frame_mask)
         if self._training.velocity_weight:
             loss = loss + self._training.velocity_weight * _mean_square(
-                error.diff(dim=1), _later(frame_mask)
+                error.diff(dim=1), frame_mask
             )
         if self._training.path_weight:
             # A slight, steady error in turning is nothing per frame, yet makes a turn miss.
@@ -55,10 +58,7 @@ class MotionLoss:
         training, loss = self._training, self.distance(predicted, target, frame_mask)
         if not training.position_weight and not training.foot_weight:
             return loss
-        guess, truth = (
-            motion[..., : self._layout.width] * self._deviation + self._mean
-            for motion in (predicted, target)
-        )
+        guess, truth = self.features(predicted), self.features(target)
         joints, true_joints = (
             self._layout.joint_positions(guess),
             self._layout.joint_positions(truth),
@@ -71,7 +71,7 @@ class MotionLoss:
         else:
             planted = true_joints[:, :, feet].diff(dim=1).norm(dim=-1) <= _STILL_FOOT_M
         slip = joints[:, :, feet].diff(dim=1) * planted[..., None]
-        return loss + training.foot_weight * _mean_square(slip, _later(frame_mask))
+        return loss + training.foot_weight * _mean_square(slip, frame_mask)
 
 
 def softened(errors: Tensor, width: float) -> Tensor:
@@ -79,9 +79,10 @@ def softened(errors: Tensor, width: float) -> Tensor:
     return (errors.square() + width**2).sqrt() - width
 
 
-def _later(frame_mask: Tensor | None) -> Tensor | None:
-    return None if frame_mask is None else frame_mask[:, 1:]
+def clip_mean(values: Tensor, frame_mask: Tensor | None) -> Tensor:
+    """Of (B, T') values that each took T - T' later frames to work out."""
+    return masked_mean(values, None if frame_mask is None else frame_mask[:, -values.shape[1] :])
 
 
 def _mean_square(values: Tensor, frame_mask: Tensor | None) -> Tensor:
-    return masked_mean(values.square().flatten(2).mean(dim=-1), frame_mask)
+    return clip_mean(values.square().flatten(2).mean(dim=-1), frame_mask)

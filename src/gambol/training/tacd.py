@@ -81,7 +81,7 @@ class Tacd(Objective):
         self._training, self._sources, self._device = training, sources, training_device()
         self._process, self._loss = process_of(method), MotionLoss(student, training, self._device)
         grounded = outline_width(method) and (training.amount_weight or training.manner_weight)
-        self._grounding = Grounding(student, training, self._device) if grounded else None
+        self._grounding = Grounding(self._loss, training) if grounded else None
         self._schedule = schedule(
             self._process,
             method.steps,
@@ -142,5 +142,4 @@ class Tacd(Objective):
         return torch.stack(total).sum(), len(whole.motion)
 
     def after_update(self, network: Network) -> None:
-        if self._training.rollout_ema:
-            update_average(self.rollout, network, self._training.rollout_ema)
+        update_average(self.rollout, network, self._training.rollout_ema)
