@@ -28,7 +28,12 @@ from gambol.networks.base import Network
 from gambol.networks.torch_files import load_torch_file
 from gambol.training.config import Training, as_toml
 from gambol.training.dataset import Item
-from gambol.training.optimisers import make_optimisers, set_learning_rate, update_average
+from gambol.training.optimisers import (
+    has_fast_bf16,
+    make_optimisers,
+    set_learning_rate,
+    update_average,
+)
 from gambol.training.previews import write_preview
 
 FORMAT_VERSION = 2  # 1 has no outline
@@ -74,14 +79,6 @@ def _read(path: Path) -> dict[str, Any] | None:
     return checkpoint
 
 
-def _has_fast_bf16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and (
-        torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
-    )
-
-
 def _only_cpu() -> bool:
     """Accelerate joins CPU processes only when told that there is no GPU, and Apple's never."""
     return (
@@ -99,7 +96,7 @@ def training_device() -> torch.device:
 
 def autocast(training: Training, device: torch.device) -> torch.autocast:
     enabled = training.mixed_precision == "bf16" or (
-        training.mixed_precision == "auto" and _has_fast_bf16(device)
+        training.mixed_precision == "auto" and has_fast_bf16(device)
     )
     return torch.autocast(device.type, torch.bfloat16, enabled)
 

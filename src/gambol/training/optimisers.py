@@ -1,11 +1,38 @@
 """Optimisers, the learning-rate schedule and weight averaging."""
 
+from collections.abc import Callable
+from typing import Any
+
 import torch
 from torch import nn
+from torch.overrides import TorchFunctionMode
 
 from gambol.training.config import Training
 
 _ADAMW_SHARE_OF_MUON_RATE = 0.6
+
+
+def has_fast_bf16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and (
+        torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+    )
+
+
+class _NoBf16(TorchFunctionMode):
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        return (torch.clone if func is torch.Tensor.bfloat16 else func)(*args, **(kwargs or {}))
+
+
+class _Float32Muon(torch.optim.Muon):
+    """PyTorch's Muon always multiplies in bfloat16, which most CPUs emulate at a crawl."""
+
+    def step(self, closure: Any = None) -> Any:
+        with _NoBf16():
+            return super().step(closure)
 
 
 def make_optimisers(network: nn.Module, training: Training) -> list[torch.optim.Optimizer]:
@@ -17,8 +44,9 @@ def make_optimisers(network: nn.Module, training: Training) -> list[torch.optim.
     for name, parameter in network.named_parameters():
         hidden = any(part in name for part in ("block", "word_keys", "layers", "gru"))
         (inner if hidden and parameter.ndim == 2 else outer).append(parameter)
+    muon = torch.optim.Muon if has_fast_bf16(outer[0].device) else _Float32Muon
     return [
-        torch.optim.Muon(inner, rate, weight_decay=decay, adjust_lr_fn="match_rms_adamw"),
+        muon(inner, rate, weight_decay=decay, adjust_lr_fn="match_rms_adamw"),
         torch.optim.AdamW(outer, rate, (0.9, 0.99), weight_decay=decay / 5, fused=True),
     ]
 
