@@ -27,6 +27,7 @@ from gambol.training.config import Training
 from gambol.training.dataset import RULE_SOURCE, Item
 from gambol.training.denoising import draw_noise, predict
 from gambol.training.losses import MotionLoss
+from gambol.training.optimisers import make_optimisers
 from gambol.training.previews import TorchBackend
 from gambol.training.tacd import Tacd, schedule
 
@@ -48,6 +49,11 @@ VARIANTS = {
     },
     "fast": {"architecture": "fast", "frames_per_token": 4},
     "fast with an outline": {"architecture": "fast", "frames_per_token": 4, "outline": True},
+    "fast with an attention-only layer": {
+        "architecture": "fast",
+        "frames_per_token": 4,
+        "attention_only_layers": (0,),
+    },
 }
 
 
@@ -93,6 +99,46 @@ def test_padding_changes_nothing_and_onnx_agrees_at_other_lengths(variant):
     compared = 18 if "fast" in variant else 20  # its last frames fade into the next token
     assert_allclose(padded[0, :compared], plain[:compared], atol=2e-4)
     assert_allclose(exported, plain, atol=2e-4)
+
+
+def test_an_attention_only_layer_is_a_whole_one_whose_feed_forward_part_adds_nothing():
+    method = replace(SMALL, **VARIANTS["fast"])
+    model, whole = random_model(method)
+    for parameter in whole.blocks[0].narrow.parameters():
+        torch.nn.init.zeros_(parameter)
+    kept_rows = np.r_[: 2 * method.width, 4 * method.width : 10 * method.width]
+    weights = {
+        name: array[kept_rows] if name.startswith("modulate.") else array
+        for name, array in model.weights.items()
+        if not name.startswith(("blocks.0.widen", "blocks.0.narrow"))
+    }
+    cut = build_network(replace(method, attention_only_layers=(0,)), weights).eval()
+    noisy = torch.randn(1, 28, model.sample_width)
+    words = torch.randn(1, 9, 384), torch.ones(1, 9, dtype=torch.int64)
+    inputs = noisy, torch.tensor([0.5]), *words, noisy > 9, None, None
+    torch.testing.assert_close(cut(*inputs), whole(*inputs))
+
+
+@pytest.mark.parametrize("fast_bf16", [False, True])
+def test_muon_multiplies_in_bfloat16_only_where_that_is_fast(monkeypatch, fast_bf16):
+    monkeypatch.setattr("gambol.training.optimisers.has_fast_bf16", lambda device: fast_bf16)
+    torch.manual_seed(0)
+    network = torch.nn.ModuleDict({"block": torch.nn.Linear(8, 16)})
+    weight, gradient = network["block"].weight, torch.randn(16, 8)
+    twin = torch.nn.Parameter(weight.detach().clone())
+    weight.grad, twin.grad = gradient.clone(), gradient.clone()
+    torch.optim.Muon([twin], 0.1, weight_decay=0, adjust_lr_fn="match_rms_adamw").step()
+
+    kinds, addmm = set(), torch.addmm
+
+    def watched(*matrices, **factors):
+        kinds.add(matrices[0].dtype)
+        return addmm(*matrices, **factors)
+
+    monkeypatch.setattr(torch, "addmm", watched)
+    make_optimisers(network, Training(optimiser="muon", learning_rate=0.1))[0].step()
+    assert kinds == {torch.bfloat16 if fast_bf16 else torch.float32}
+    torch.testing.assert_close(weight, twin, atol=2e-3, rtol=0)
 
 
 def test_sampling_in_a_torch_batch_gives_what_sampling_alone_does():

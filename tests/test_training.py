@@ -123,6 +123,7 @@ def test_resuming_is_exact(run, training_set, preset):
         ("widht=3", "use one of width"),
         ("width=wide", "whole number"),
         ("process=vp", "one of flow"),
+        ("attention_only_layers=[6]", "counted from 0"),
     ],
 )
 def test_bad_settings_are_named(run, training_set, setting, cause):

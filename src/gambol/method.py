@@ -23,6 +23,7 @@ class Method:
     layers: int = 8
     heads: int = 4
     feed_forward: int = 1024
+    attention_only_layers: tuple[int, ...] = ()  # from 0; they have no feed-forward part
     dropout: float = 0.1
     frames_per_token: int = 1
     decoder_token: Literal["none", "time", "time+condition"] = "none"
@@ -52,6 +53,10 @@ class Method:
                 raise GambolError(f"the setting {name} must be above 0")
         if self.width % (multiple := self.heads * (4 if self.architecture == "fast" else 2)):
             raise GambolError(f"with {self.heads} heads, width must be a multiple of {multiple}")
+        if self.attention_only_layers and (
+            self.architecture != "fast" or max(self.attention_only_layers) >= self.layers
+        ):
+            raise GambolError("attention_only_layers names layers of a fast model, counted from 0")
         if self.max_frames < max(self.frames_per_token, 8) or (
             self.max_frames % self.frames_per_token and not self.mask_frames
         ):

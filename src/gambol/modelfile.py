@@ -18,7 +18,7 @@ from gambol.files import PathLike, replacing
 from gambol.method import Method
 from gambol.settings import updated
 
-FORMAT_VERSION = 2  # 1 has no outline
+FORMAT_VERSION = 3  # 1 has no outline, and 2 no attention_only_layers
 RUN_MODEL_NAME = "model.gambol"
 
 

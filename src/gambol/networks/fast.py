@@ -1,6 +1,7 @@
 """The shipped transformer: few tokens, and text that costs almost nothing after the first step."""
 
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
@@ -56,8 +57,9 @@ class _Block(nn.Module):
         self.heads = heads
         self.qkv = nn.Linear(width, 3 * width)
         self.mix = _zeroed(nn.Linear(width, width))
-        self.widen = nn.Linear(width, feed_forward)
-        self.narrow = _zeroed(nn.Linear(feed_forward, width))
+        if feed_forward:
+            self.widen = nn.Linear(width, feed_forward)
+            self.narrow = _zeroed(nn.Linear(feed_forward, width))
 
     def feed_forward(self, states: Tensor) -> Tensor:
         narrowed: Tensor = self.narrow(functional.relu(self.widen(states)).square())
@@ -79,12 +81,12 @@ class _MotionBlock(_Block):
     def forward(
         self,
         states: Tensor,
-        modulation: Tensor,
+        modulation: Sequence[Tensor],
         words: Tensor,
         rotary: tuple[Tensor, Tensor],
         key_mask: Tensor | None,
     ) -> Tensor:
-        scale, shift, feed_scale, feed_shift = modulation.split([size(states, -1)] * 4, dim=-1)
+        scale, shift, *feed_modulation = modulation
         projected = split_heads(self.qkv(_modulated(states, scale, shift)), 3 * self.heads)
         paired, values = projected.split([2 * self.heads, self.heads], dim=1)
         first, second = halves(paired, -1)
@@ -93,7 +95,9 @@ class _MotionBlock(_Block):
         word_keys, word_values = halves(words, 1)
         keys, values = torch.cat([word_keys, keys], dim=2), torch.cat([word_values, values], dim=2)
         states = states + self.mix(attend(queries, keys, values, key_mask))
-        return states + self.feed_forward(_modulated(states, feed_scale, feed_shift))
+        if not feed_modulation:
+            return states
+        return states + self.feed_forward(_modulated(states, *feed_modulation))
 
 
 class FastTransformer(Network):
@@ -113,14 +117,20 @@ class FastTransformer(Network):
         self.summarise = nn.Linear(width, width)
         self.time_in = nn.Linear(64, width)
         self.condition = nn.Linear(width, width // 2)
-        self.modulate = _zeroed(nn.Linear(width // 2, (method.layers * 4 + 2) * width))
+        feed_forwards = [
+            0 if layer in method.attention_only_layers else method.feed_forward
+            for layer in range(method.layers)
+        ]
+        # A scale and a shift for each attention, each feed-forward part, and the output.
+        self.modulations = [4 if feed_forward else 2 for feed_forward in feed_forwards]
+        self.modulate = _zeroed(nn.Linear(width // 2, (sum(self.modulations) + 2) * width))
         with torch.no_grad():
             self.modulate.bias.view(-1, 2, width)[:, 0] = 1  # scales start at 1, shifts at 0
         channels = layout.width + outline_width(method)
         token_width = self.stride * (channels + len(self.group_starts)) + _PROGRESS_WAVES
         self.motion_in = nn.Linear(token_width, width)
         self.blocks = nn.ModuleList(
-            _MotionBlock(width, method.heads, method.feed_forward) for _ in range(method.layers)
+            _MotionBlock(width, method.heads, feed_forward) for feed_forward in feed_forwards
         )
         self.motion_out = _zeroed(nn.Linear(width, 2 * self.stride * channels))
 
@@ -164,19 +174,16 @@ class FastTransformer(Network):
 
         condition = functional.silu(self.time_in(sinusoids(100 * time, 64, 200.0)) + summary)
         modulation = self.modulate(functional.silu(self.condition(condition)))[:, None]
-        width = size(states, -1)
-        *modulations, scale, shift = modulation.split(
-            [4 * width] * self.layers + [width] * 2, dim=-1
-        )
+        parts = iter(modulation.split([size(states, -1)] * (sum(self.modulations) + 2), dim=-1))
         words = split_heads(memory, 2 * self.heads * self.layers).split(
             [2 * self.heads] * self.layers, dim=1
         )
         rotary = self._rotary(states)
-        for block, block_modulation, block_words in zip(
-            self.blocks, modulations, words, strict=True
-        ):
-            states = block(states, block_modulation, block_words, rotary, key_mask)
-        return self._overlap(self.motion_out(_modulated(states, scale, shift)).float())
+        for block, count, block_words in zip(self.blocks, self.modulations, words, strict=True):
+            states = block(
+                states, [next(parts) for _ in range(count)], block_words, rotary, key_mask
+            )
+        return self._overlap(self.motion_out(_modulated(states, *parts)).float())
 
     def _rotary(self, states: Tensor) -> tuple[Tensor, Tensor]:
         """Rotary positions on half of each head; the other half is free to match words."""

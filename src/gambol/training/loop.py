@@ -36,7 +36,7 @@ from gambol.training.optimisers import (
 )
 from gambol.training.previews import write_preview
 
-FORMAT_VERSION = 2  # 1 has no outline
+FORMAT_VERSION = 3  # 1 has no outline, and 2 no attention_only_layers
 CHECKPOINT_NAME = "checkpoint.pt"
 _LOG_EVERY_UPDATES = 20
 
