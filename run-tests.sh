@@ -1,18 +1,19 @@
 #!/bin/sh
 # Sets up what the tests need in .venv and .tools, then runs pytest with the given arguments.
-# Needs Python 3.11 (Blender's module is built for it). Node.js and Chromium are used if present.
+# Needs Python 3.14. Node.js 26 and Chromium are used if present.
 set -eu
 cd "$(dirname "$0")"
 
-[ -d .venv ] || python3 -m venv .venv
-# The pin keeps the tests on one known torch.
-.venv/bin/pip install --quiet torch==2.13.0 --editable ".[dev]"
+[ -d .venv ] || python3.14 -m venv .venv
+.venv/bin/python -m pip install --quiet uv  # it unpacks torch several times as fast as pip
+.venv/bin/uv pip install --quiet --python .venv --editable ".[dev]"
 
-if [ -z "${GAMBOL_BLENDER:-}" ]; then
-    [ -d .tools/blender ] || python3 -m venv .tools/blender
-    if .tools/blender/bin/pip install --quiet bpy==5.0.1; then
-        export GAMBOL_BLENDER="$PWD/.tools/blender/bin/python"
-    fi
+# Blender's module is built for Python 3.13 alone. uv finds or fetches one; the variable lets it
+# see one of pyenv's.
+if [ -z "${GAMBOL_BLENDER:-}" ] &&
+    PYENV_VERSION=3.13 .venv/bin/uv venv --quiet --allow-existing --no-project --python 3.13 .tools/blender &&
+    .venv/bin/uv pip install --quiet --python .tools/blender bpy==5.3.1; then
+    export GAMBOL_BLENDER="$PWD/.tools/blender/bin/python"
 fi
 if command -v npm >/dev/null; then
     npm install --silent --no-save --prefix .tools gltf-validator@2.0.0-dev.3.10

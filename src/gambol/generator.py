@@ -37,7 +37,7 @@ Rig = Humanoid | PathLike
 Bones = Mapping[str, str] | None
 
 
-def load(name: PathLike = "default", *, statistics: Statistics = None) -> "Model":
+def load(name: PathLike = "default", *, statistics: Statistics = None) -> Model:
     """The shipped model, its "teacher", a run folder, a model file or an official MDM folder."""
     return Model(
         open_model(name, weights=False, statistics=statistics),
@@ -86,7 +86,7 @@ class Model:
         self._network = backend or OnnxNetwork(file)
 
     @cached_property
-    def _fallback(self) -> "Model | None":
+    def _fallback(self) -> Model | None:
         return load(self._fallback_name) if self._fallback_name else None
 
     def sampler(self, steps: int | None = None, guidance: float | None = None) -> Sampler:

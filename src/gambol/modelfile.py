@@ -61,7 +61,7 @@ class ModelFile:
             np.savez(stream, **members)
 
     @classmethod
-    def load(cls, path: Path, *, weights: bool = True) -> "ModelFile":
+    def load(cls, path: Path, *, weights: bool = True) -> ModelFile:
         """Without `weights`, they are read only if there are no graphs to run."""
         try:
             with zipfile.ZipFile(path), np.load(path) as archive:

@@ -1,12 +1,9 @@
 """Progress bars, on standard error."""
 
 from collections.abc import Iterable
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
-def track(steps: Iterable[T], total: int, description: str) -> Iterable[T]:
+def track[T](steps: Iterable[T], total: int, description: str) -> Iterable[T]:
     if total == 1:
         return steps
     from rich.console import Console

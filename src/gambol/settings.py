@@ -3,18 +3,16 @@
 import math
 from collections.abc import Mapping
 from dataclasses import fields, replace
-from typing import Any, Literal, TypeVar, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 from gambol.errors import GambolError
-
-Settings = TypeVar("Settings")
 
 
 def setting_names(kind: Any) -> set[str]:
     return {field.name for field in fields(kind)}
 
 
-def updated(settings: Settings, values: Mapping[str, Any]) -> Settings:
+def updated[Settings](settings: Settings, values: Mapping[str, Any]) -> Settings:
     """A copy with those of `values` that it has fields for. Numbers are never negative."""
     kinds: dict[str, Any] = {field.name: field.type for field in fields(settings)}  # type: ignore[arg-type]
     checked = {name: _checked(name, kinds[name], values[name]) for name in kinds if name in values}

@@ -37,7 +37,7 @@ def _output_paths(
     )
 
 
-def _save(clip: "gambol.Clip", path: Path) -> None:
+def _save(clip: gambol.Clip, path: Path) -> None:
     clip.save(path)
     seed = clip.info.get("seed")
     seed_text = (
@@ -157,7 +157,7 @@ def generate(
         _save(generator.generate(job, seed=own_seed, **options), next(outputs))
 
 
-def _read(source: Path, options: "gambol.ReadOptions", *, several: bool) -> list["gambol.Clip"]:
+def _read(source: Path, options: gambol.ReadOptions, *, several: bool) -> list[gambol.Clip]:
     clips = gambol.read_all(source, options) if several else [gambol.read(source, options)]
     if unit := clips[0].info.pop("guessed_unit", None):
         typer.echo(
@@ -167,8 +167,8 @@ def _read(source: Path, options: "gambol.ReadOptions", *, several: bool) -> list
 
 
 def _placed(
-    clip: "gambol.Clip", fps: float | None, rig: Any, source_bones: dict[str, str] | None
-) -> "gambol.Clip":
+    clip: gambol.Clip, fps: float | None, rig: Any, source_bones: dict[str, str] | None
+) -> gambol.Clip:
     clip = clip if fps is None else clip.resampled(fps)
     return gambol.retarget(clip, rig, source_bones=source_bones) if rig else clip
 

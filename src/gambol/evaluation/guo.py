@@ -119,7 +119,7 @@ class GuoEvaluator(Evaluator):
         try:
             for name, network in self._networks.named_children():
                 network.load_state_dict(state[name])
-        except (RuntimeError, KeyError):
+        except RuntimeError, KeyError:
             raise GambolError(f"{path} is not an evaluator for {layout.name} features") from None
         prefix = "kit" if layout.name == "kit" else "t2m"
         folders = [statistics] if statistics else list(path.resolve().parents[:4])

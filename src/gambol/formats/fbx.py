@@ -3,9 +3,7 @@
 import os
 import shutil
 import subprocess
-import sys
 import tempfile
-from importlib.util import find_spec
 from pathlib import Path
 
 from gambol.errors import GambolError
@@ -33,15 +31,11 @@ else:
 
 
 def _command() -> list[str]:
-    program = (
-        os.environ.get(BLENDER_VARIABLE)
-        or shutil.which("blender")
-        or (find_spec("bpy") and sys.executable)
-    )
+    program = os.environ.get(BLENDER_VARIABLE) or shutil.which("blender")
     if not program:
         raise GambolError(
-            f"FBX needs Blender 4.2 or later: put `blender` on the PATH, set {BLENDER_VARIABLE} "
-            "to it, or run `pip install bpy`"
+            f"FBX needs Blender 4.2 or later: put `blender` on the PATH, or set {BLENDER_VARIABLE} "
+            "to it or to a Python that has bpy"
         )
     if Path(program).name.lower().startswith("python"):
         return [program, "-c", _SCRIPT]

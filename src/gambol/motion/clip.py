@@ -42,7 +42,7 @@ class Clip:
     @classmethod
     def from_world(
         cls, skeleton: Skeleton, fps: float, world_rotations: Array, root_positions: Array
-    ) -> "Clip":
+    ) -> Clip:
         translations = np.repeat(skeleton.offsets[None], len(root_positions), axis=0)
         translations[:, 0] = root_positions
         return cls(skeleton, fps, world_rotations, translations)
@@ -50,7 +50,7 @@ class Clip:
     @classmethod
     def from_joints(
         cls, skeleton: Skeleton, fps: float, world_rotations: Array, positions: Array
-    ) -> "Clip":
+    ) -> Clip:
         """From every joint's world rotation and position."""
         parents = list(skeleton.parents)
         translations = rotate(
@@ -67,7 +67,7 @@ class Clip:
     def __repr__(self) -> str:
         return f"Clip({len(self)} frames at {self.fps:g} fps, {len(self.skeleton)} joints)"
 
-    def __getitem__(self, frames: slice | Array) -> "Clip":
+    def __getitem__(self, frames: slice | Array) -> Clip:
         return replace(
             self,
             world_rotations=self.world_rotations[frames],
@@ -103,7 +103,7 @@ class Clip:
         planted: Array = self.contacts[..., 0] | self.contacts[..., 1]
         return planted
 
-    def held_to(self, frames: int) -> "Clip":
+    def held_to(self, frames: int) -> Clip:
         """Cut to that many frames, or with the last pose held until then."""
         return (
             self[:frames]
@@ -111,10 +111,10 @@ class Clip:
             else self[np.minimum(np.arange(frames), len(self) - 1)]
         )
 
-    def with_rotations(self, local_rotations: Array) -> "Clip":
+    def with_rotations(self, local_rotations: Array) -> Clip:
         return replace(self, world_rotations=self.skeleton.to_world(local_rotations))
 
-    def shifted(self, world_shift: Array, joint: int = 0) -> "Clip":
+    def shifted(self, world_shift: Array, joint: int = 0) -> Clip:
         """Move `joint` and all below it by a (3,) or (T, 3) shift."""
         translations = self.translations.copy()
         if joint:
@@ -123,20 +123,20 @@ class Clip:
         translations[:, joint] += world_shift
         return replace(self, translations=translations)
 
-    def turned(self, rotation: Array) -> "Clip":
+    def turned(self, rotation: Array) -> Clip:
         """Turn the whole clip about the origin by a (3, 3) or (T, 3, 3) rotation."""
         translations = self.translations.copy()
         translations[:, 0] = rotate(rotation, translations[:, 0])
         turned = rotation[..., None, :, :] @ self.world_rotations
         return replace(self, world_rotations=turned, translations=translations)
 
-    def bent(self, joint: int, world_turns: Array) -> "Clip":
+    def bent(self, joint: int, world_turns: Array) -> Clip:
         """Turn `joint` and all below it, about that joint, by (T, 3, 3) rotations."""
         world, below = self.world_rotations.copy(), self.skeleton.subtree(joint)
         world[:, below] = world_turns[:, None] @ world[:, below]
         return replace(self, world_rotations=world)
 
-    def at_frames(self, frames: Array, fps: float) -> "Clip":
+    def at_frames(self, frames: Array, fps: float) -> Clip:
         """The poses at fractional frame numbers, to be played at `fps`."""
         track = interpolate(quaternion_track(self.rotations), frames)
         nearest = np.rint(frames).astype(np.intp)
@@ -151,7 +151,7 @@ class Clip:
             contacts=None if self.contacts is None else self.contacts.take(nearest, 0, mode="clip"),
         )
 
-    def resampled(self, fps: float) -> "Clip":
+    def resampled(self, fps: float) -> Clip:
         """The same motion, over the same time, at another frame rate."""
         if fps == self.fps:
             return self

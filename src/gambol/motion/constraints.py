@@ -62,7 +62,7 @@ class Constraints:
         path_times = () if self.path is None or self.path.times is None else self.path.times
         return float(np.append(self.limb_times, path_times).max(initial=0))
 
-    def moved(self, shift_at: Callable[[Array], Array]) -> "Constraints":
+    def moved(self, shift_at: Callable[[Array], Array]) -> Constraints:
         """With each pose and pin moved by the (K, 3) shifts at its times."""
         poses = [
             replace(pose, hips=pose.hips + shift_at(np.array([pose.time]))[0])
@@ -71,7 +71,7 @@ class Constraints:
         pins = [replace(pin, positions=pin.positions + shift_at(pin.times)) for pin in self.pins]
         return replace(self, poses=poses, pins=pins)
 
-    def looped(self, period_s: float, fps: float) -> "Constraints":
+    def looped(self, period_s: float, fps: float) -> Constraints:
         """A loop's last frame is its first, so a pose there is one at the start as well."""
         last = [pose for pose in self.poses if pose.time > period_s - 0.5 / fps]
         first = [replace(pose, time=0, hips=pose.hips * [np.nan, 1, np.nan]) for pose in last]
@@ -95,7 +95,7 @@ def finite_array(values: object, shape: tuple[int, ...], what: str) -> Array:
     """User numbers as an array; -1 in `shape` is any length but 0."""
     try:
         array = np.array(values, np.float64)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         array = np.zeros(0)
     fits = array.ndim == len(shape) and all(
         size in (-1, found) for size, found in zip(shape, array.shape, strict=True)

@@ -51,7 +51,7 @@ class Skeleton:
     def common_ancestor(self, *joints: int) -> int:
         return int(np.flatnonzero(self.lineage[list(joints)].all(axis=0))[-1])
 
-    def transformed(self, matrix: Array) -> "Skeleton":
+    def transformed(self, matrix: Array) -> Skeleton:
         """The skeleton with its rest pose turned or scaled by a 3x3 matrix."""
         tips = {joint: rotate(matrix, tip) for joint, tip in self.tips.items()}
         return replace(self, offsets=rotate(matrix, self.offsets), tips=tips)

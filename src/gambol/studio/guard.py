@@ -4,7 +4,6 @@ import asyncio
 import re
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from motionmcp.errors import ProtocolError
 from starlette.datastructures import Headers, MutableHeaders
@@ -25,7 +24,6 @@ _SAFETY_HEADERS = {
     "x-content-type-options": "nosniff",
     "cache-control": "no-cache",
 }
-Result = TypeVar("Result")
 
 
 class Guard:
@@ -82,7 +80,7 @@ class Worker:
     def __init__(self) -> None:
         self._thread = ThreadPoolExecutor(1)
 
-    async def run(self, job: Callable[[], Result]) -> Result:
+    async def run[Result](self, job: Callable[[], Result]) -> Result:
         try:
             return await asyncio.wrap_future(self._thread.submit(job))
         except GambolError as error:

@@ -17,7 +17,7 @@ class Encoded(NamedTuple):
     ids: Array  # (N,)
 
     @classmethod
-    def of_id(cls, token_id: int, width: int) -> "Encoded":
+    def of_id(cls, token_id: int, width: int) -> Encoded:
         return cls(np.zeros((1, width), np.float32), np.array([token_id], np.int64))
 
 

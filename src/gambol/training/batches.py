@@ -38,10 +38,10 @@ class Batch(NamedTuple):
     prompted: Tensor  # (B,) there is a condition, and it was not dropped
     ruled: Tensor  # (B,) the caption is a rule's, so it names all that happens
 
-    def share(self, rows: slice, device: torch.device) -> "Batch":
+    def share(self, rows: slice, device: torch.device) -> Batch:
         return Batch._make(part if part is None else part[rows].to(device) for part in self)
 
-    def unconditioned(self) -> "Batch":
+    def unconditioned(self) -> Batch:
         vectors, ids, token_mask = self.vectors[:, :1], self.ids[:, :1], self.token_mask[:, :1]
         return self._replace(vectors=0 * vectors, ids=0 * ids, token_mask=token_mask)
 

@@ -103,7 +103,7 @@ class Dataset:
                     stale.unlink()
 
     @classmethod
-    def load(cls, folder: PathLike) -> "Dataset":
+    def load(cls, folder: PathLike) -> Dataset:
         path = Path(folder) / INDEX_NAME
         if not Path(folder).exists():
             raise GambolError(f"there is no training set at {folder}")

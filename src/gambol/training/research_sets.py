@@ -42,7 +42,7 @@ def caption_items(lines: list[str], frames: int, frame_range: tuple[int, int]) -
             start, end = (
                 0 if math.isnan(time) else int(_CAPTION_FPS * time) for time in map(float, times)
             )
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             raise GambolError(
                 f"the caption line {line[:40]!r} is not caption#words#start#end"
             ) from None

@@ -36,7 +36,7 @@ class Run:
     checkpoint: dict[str, Any] | None
 
     @classmethod
-    def open(cls, folder: Path, objective: str) -> "Run":
+    def open(cls, folder: Path, objective: str) -> Run:
         checkpoint = read_checkpoint(folder)
         if checkpoint and checkpoint["objective"] != objective:
             raise GambolError(

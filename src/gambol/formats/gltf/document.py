@@ -39,7 +39,7 @@ class Document:
         self.json[kind] = [*self.json.get(kind, []), entry]
         return len(self.json[kind]) - 1
 
-    def copy(self) -> "Document":
+    def copy(self) -> Document:
         """To be changed and written."""
         if self.flaw:
             raise GambolError(f"cannot write the character: {self.flaw}")
