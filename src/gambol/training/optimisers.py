@@ -24,7 +24,9 @@ class _NoBf16(TorchFunctionMode):
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
-        return (torch.clone if func is torch.Tensor.bfloat16 else func)(*args, **(kwargs or {}))
+        if kwargs and kwargs.get("dtype") is torch.bfloat16:
+            kwargs = kwargs | {"dtype": torch.float32}
+        return func(*args, **(kwargs or {}))
 
 
 class _Float32Muon(torch.optim.Muon):
