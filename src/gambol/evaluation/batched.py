@@ -27,7 +27,7 @@ def sample_batch(
         next(network.parameters()).device,
         np.array([sampler.padded_frames(n) for n in lengths]),
     )
-    blank = torch.zeros(len(lengths), padded.max(), sampler.model.sample_width)
+    blank = torch.zeros(len(lengths), int(padded.max()), sampler.model.sample_width)
     frame_mask = torch.from_numpy(np.arange(padded.max()) < padded[:, None])
     tokens = pad_conditions([condition or sampler.null for condition in conditions])
     prompted = torch.tensor([condition is not None for condition in conditions])

@@ -85,7 +85,7 @@ def _swings(values: Array, size: float) -> int:
 
 
 def _walks(m: Motion) -> bool:
-    return (
+    return bool(
         m.forward > 1
         and m.forward > 2 * abs(m.leftward)
         and m.pace < 1.95

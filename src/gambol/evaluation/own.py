@@ -65,7 +65,7 @@ def _spoiled(motions: Tensor, rng: np.random.Generator) -> Tensor:
     frames = motions.shape[1]
     if rng.random() < 0.4:
         return motions + rng.uniform(0.3, 1.5) * torch.randn_like(motions)
-    return motions[:, rng.permutation(frames) if rng.random() < 0.6 else np.zeros(frames, int)]
+    return motions[:, rng.permutation(frames).tolist() if rng.random() < 0.6 else [0] * frames]
 
 
 class OwnEvaluator(Evaluator):

@@ -1,5 +1,6 @@
 """Batches drawn from a training set. Each depends only on its seed, so runs resume exactly."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
@@ -151,7 +152,7 @@ class Batches:
             rate = item.frames / frames
             size = item.frames if rate <= _MAX_RETIMING else round(frames * rng.uniform(0.92, 1.08))
         elif item.frames < frames:
-            unit = np.lcm(4, self._method.frames_per_token)
+            unit = math.lcm(4, self._method.frames_per_token)
             size = max((size // unit - (rng.random() < 1 / 3)) * unit, min(size, unit))
         start = rng.integers(item.frames - size + 1)
         if len(item.spans) == 1:  # crop before reading, as a take may be minutes long

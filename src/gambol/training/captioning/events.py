@@ -71,14 +71,10 @@ def _posture_events(m: Measures, standing: Array) -> Iterator[Event]:
         for start, stop in _lasting(
             m, flags, 0.6 if name in ("sit", "lie", "floor", "fours") else 0.25
         ):
-            stood = np.flatnonzero(standing[max(start - patience, 0) : start][::-1])
-            stands = np.flatnonzero(standing[stop : stop + patience])
-            down = (
-                _around(m, f"{name}_down", start - stood[0], start, 0.4, 0.3)
-                if len(stood)
-                else None
-            )
-            up = _around(m, f"{name}_up", stop, stop + stands[0], 0.3, 0.3) if len(stands) else None
+            stood = np.flatnonzero(standing[max(start - patience, 0) : start][::-1]).tolist()
+            stands = np.flatnonzero(standing[stop : stop + patience]).tolist()
+            down = _around(m, f"{name}_down", start - stood[0], start, 0.4, 0.3) if stood else None
+            up = _around(m, f"{name}_up", stop, stop + stands[0], 0.3, 0.3) if stands else None
             if name in ("squat", "pick", "bend") and down and up and stop - start < 2.5 * m.fps:
                 lowest = m.hands[start:stop, :, 1].min(axis=0)
                 hand = _SIDES[int(lowest.argmin())] if np.ptp(lowest) > 0.15 else "both"
