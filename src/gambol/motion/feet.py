@@ -77,9 +77,8 @@ def plant_feet(
         foot_shift[:, side, 1] = bridge(-clearance[:, side], down[:, side] & planted[:, side])
     toes = points[:, :, 1] + root_shift[:, None] + foot_shift
     lowest = clearance + foot_shift[..., 1]
-    foot_shift[..., 1] += np.maximum(
-        np.maximum(_swing_lift(toes, rig, clip.fps) * ~(brief & planted), -lowest), 0
-    )
+    lift = _swing_lift(toes, rig, clip.fps) * ~(brief & planted)
+    foot_shift[..., 1] += np.maximum(lift, -lowest).clip(0)
     foot_shift *= freedom[:, None, None]
 
     legs = legs + root_shift[:, None]
@@ -178,7 +177,7 @@ def _roll_toes(rig: Humanoid, world_rotations: Array, toe_heights: Array, freedo
     pitch = np.arcsin(np.minimum(allowed, 0)) - np.arcsin(forward[..., 1].clip(-1, 1))
     # Not lying down.
     upright = ease(rotate(world_rotations[:, toes], alignments[..., 1])[..., 1] / 0.3)
-    angles = np.minimum(np.maximum(pitch, 0), 1.0) * upright * freedom[:, None]
+    angles = pitch.clip(0, 1) * upright * freedom[:, None]
     turns = from_rotation_vectors(-angles[..., None] * alignments[..., 0])
     moved, side = np.nonzero(rig.skeleton.lineage[:, toes])
     world_rotations[:, moved] = world_rotations[:, moved] @ turns[:, side]

@@ -153,7 +153,8 @@ def to_euler_zxy(rotations: Array) -> Array:
     """Angles (z, x, y) with R = Rz·Rx·Ry."""
     r = rotations
     z = np.arctan2(-r[..., 0, 1], r[..., 1, 1])
-    x = np.arctan2(r[..., 2, 1], np.hypot(r[..., 0, 1], r[..., 1, 1]))
+    cos_x = np.hypot(r[..., 0, 1], r[..., 1, 1])
+    x = np.arctan2(r[..., 2, 1], cos_x)
     # Solving y with z already undone stays exact at gimbal lock, whatever z came out as.
     cos, sin = np.cos(z), np.sin(z)
     y = np.arctan2(cos * r[..., 0, 2] + sin * r[..., 1, 2], cos * r[..., 0, 0] + sin * r[..., 1, 0])

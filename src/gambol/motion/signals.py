@@ -23,9 +23,8 @@ def interpolate(values: Array, frames: Array) -> Array:
     flat = values.reshape(count, -1)
     # Mirroring through the end points carries the end velocities on.
     reach = np.minimum(np.arange(1, 5), count - 1)
-    padded = np.concatenate(
-        [2 * flat[0] - flat[reach[1::-1]], flat, 2 * flat[-1] - flat[-1 - reach]]
-    )
+    lead, tail = 2 * flat[0] - flat[reach[1::-1]], 2 * flat[-1] - flat[-1 - reach]
+    padded = np.concatenate([lead, flat, tail])
     frames = np.clip(frames, 0, count)
     whole = frames.astype(np.intp)
     weights = np.vander(frames - whole, 6, increasing=True) @ _TAP_POLYNOMIALS

@@ -220,7 +220,8 @@ def _pose_descriptors(features: Array) -> Array:
     arms = NATIVE.channels(
         "positions", joints=("LeftHand", "RightHand", "LeftForeArm", "RightForeArm")
     )
-    positions = positions * np.where(arms[NATIVE.slices["positions"]], 0.6, 1)
+    weights: Array = np.where(arms[NATIVE.slices["positions"]], 0.6, 1)
+    positions = positions * weights
     parts = [
         positions,
         2.5 * np.gradient(positions, axis=0),
