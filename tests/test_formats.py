@@ -290,7 +290,7 @@ def test_fbx_goes_out_and_comes_back_through_blender(walk, tmp_path, blender):
 def test_fbx_without_blender_says_what_to_install(walk, tmp_path, monkeypatch):
     monkeypatch.delenv("GAMBOL_BLENDER", raising=False)
     monkeypatch.setenv("PATH", "")
-    with pytest.raises(GambolError, match="FBX needs Blender"):
+    with pytest.raises(GambolError, match=r"FBX needs Blender.*PATH.*GAMBOL_BLENDER"):
         walk.save(tmp_path / "a.fbx")
 
 
